@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cerrno>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "headrace/error.hpp"
+
+namespace headrace {
+
+template <class... Args>
+[[noreturn]] void fail(Errc code, fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(code, fmt::format(format, std::forward<Args>(args)...));
+}
+
+// Throws "ACTION PATH: what errno says", with the nearest code.
+[[noreturn]] void fail_system(std::string_view action, std::string_view path, int error = errno);
+
+}  // namespace headrace

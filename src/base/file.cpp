@@ -1,0 +1,153 @@
+#include "base/file.hpp"
+
+#include <dirent.h>
+#include <unistd.h>
+
+#include <climits>
+#include <memory>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace headrace {
+namespace {
+
+template <class Call>
+auto retrying(const Call& call) {
+  auto result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
+
+int open_at(int folder, const std::string& name, int flags, mode_t mode, const std::string& path) {
+  const int fd = retrying([&] { return ::openat(folder, name.c_str(), flags | O_CLOEXEC | O_NOCTTY, mode); });
+  if (fd < 0) fail_system((flags & O_CREAT) != 0 ? "create" : "open", path);
+  return fd;
+}
+
+}  // namespace
+
+std::string join_path(std::string_view folder, std::string_view name) {
+  std::string path(folder);
+  if (!path.empty() && !name.empty() && path.back() != '/') path += '/';
+  return path += name;
+}
+
+File::File(File&& other) noexcept : fd_(std::exchange(other.fd_, -1)), path_(std::move(other.path_)) {}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(fd_, other.fd_);
+  std::swap(path_, other.path_);
+  return *this;
+}
+
+File::~File() {
+  if (fd_ >= 0) ::close(fd_);
+}
+
+File File::open(const std::string& path, int flags, mode_t mode) {
+  File folder(AT_FDCWD, {});
+  std::size_t start = 0;
+  while (path.size() - start >= PATH_MAX) {
+    const std::size_t slash = path.rfind('/', start + PATH_MAX - 1);
+    if (slash == std::string::npos || slash <= start) break;
+    folder = File(open_at(folder.fd_, path.substr(start, slash - start), O_PATH | O_DIRECTORY, 0, path), {});
+    start = std::min(path.find_first_not_of('/', slash), path.size());
+  }
+  return {open_at(folder.fd_, path.substr(start), flags, mode, path), path};
+}
+
+File File::open_child(const std::string& name, int flags, mode_t mode) const {
+  const std::string path = child_path(name);
+  return {open_at(fd_, name, flags, mode, path), path};
+}
+
+File File::standard_input() {
+  const int fd = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+  if (fd < 0) fail_system("open", "standard input");
+  return {fd, "standard input"};
+}
+
+std::string File::child_path(std::string_view name) const { return join_path(path_, name); }
+
+std::string File::short_child_path(std::string_view name) const {
+  std::string path = child_path(name);
+  return path.size() < PATH_MAX ? path : fmt::format("/proc/self/fd/{}/{}", fd_, name);
+}
+
+struct stat File::status() const {
+  struct stat status {};
+  if (::fstat(fd_, &status) != 0) fail_system("examine", path_);
+  return status;
+}
+
+std::optional<struct stat> File::child_status(const std::string& name) const {
+  struct stat status {};
+  if (::fstatat(fd_, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) return status;
+  if (const int error = errno; error != ENOENT) fail_system("examine", child_path(name), error);
+  return std::nullopt;
+}
+
+std::vector<std::string> File::children() const {
+  File copy(::fcntl(fd_, F_DUPFD_CLOEXEC, 0), {});
+  if (copy.fd_ < 0) fail_system("list", path_);
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(::fdopendir(copy.fd_), &::closedir);
+  if (!folder) fail_system("list", path_);
+  copy.fd_ = -1;
+  ::rewinddir(folder.get());
+
+  std::vector<std::string> names;
+  while (true) {
+    errno = 0;
+    const dirent* entry = ::readdir(folder.get());  // NOLINT(concurrency-mt-unsafe): the stream is ours alone.
+    if (entry == nullptr) break;
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  if (errno != 0) fail_system("list", path_);
+  return names;
+}
+
+void File::read_at(std::uint64_t offset, std::span<std::byte> into) const {
+  for (std::size_t got = 0; got < into.size();) {
+    const ssize_t count =
+        retrying([&] { return ::pread(fd_, into.data() + got, into.size() - got, static_cast<off_t>(offset + got)); });
+    if (count < 0) fail_system("read", path_);
+    if (count == 0) fail(Errc::truncated, "read {}: got {} of {} bytes at offset {}", path_, got, into.size(), offset);
+    got += count;
+  }
+}
+
+std::size_t File::read(std::span<std::byte> into) const {
+  std::size_t got = 0;
+  while (got < into.size()) {
+    const ssize_t count = retrying([&] { return ::read(fd_, into.data() + got, into.size() - got); });
+    if (count < 0) fail_system("read", path_);
+    if (count == 0) break;
+    got += count;
+  }
+  return got;
+}
+
+void File::write_at(std::uint64_t offset, ByteView bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count =
+        retrying([&] { return ::pwrite(fd_, bytes.data(), bytes.size(), static_cast<off_t>(offset)); });
+    if (count <= 0) fail_system("write", path_, count == 0 ? ENOSPC : errno);
+    bytes = bytes.subspan(count);
+    offset += count;
+  }
+}
+
+void File::sync() const {
+  if (retrying([&] { return ::fsync(fd_); }) == 0) return;
+  // Some network file systems cannot sync a folder, because they have written its changes already.
+  const int error = errno;
+  if (error != EINVAL || !S_ISDIR(status().st_mode)) fail_system("sync", path_, error);
+}
+
+void File::close() {
+  if (::close(std::exchange(fd_, -1)) != 0 && errno != EINTR) fail_system("close", path_);
+}
+
+}  // namespace headrace

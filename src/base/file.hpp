@@ -1,0 +1,59 @@
+#pragma once
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+
+namespace headrace {
+
+// An open file or folder, and the path to name it by in errors. Calls retry when a signal interrupts them.
+class File {
+ public:
+  File() = default;
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  // `path` may be longer than PATH_MAX.
+  static File open(const std::string& path, int flags, mode_t mode = 0666);
+  [[nodiscard]] File open_child(const std::string& name, int flags, mode_t mode = 0666) const;
+  static File standard_input();
+
+  [[nodiscard]] int fd() const { return fd_; }
+  [[nodiscard]] const std::string& path() const { return path_; }
+  void set_path(std::string path) { path_ = std::move(path); }
+  [[nodiscard]] std::string child_path(std::string_view name) const;
+  // A path by which calls that take no descriptor reach a child, however deep this folder lies.
+  [[nodiscard]] std::string short_child_path(std::string_view name) const;
+
+  [[nodiscard]] struct stat status() const;
+  // Of the child itself where it is a symlink; nothing where it is absent.
+  [[nodiscard]] std::optional<struct stat> child_status(const std::string& name) const;
+  // Without "." and "..", in no order.
+  [[nodiscard]] std::vector<std::string> children() const;
+
+  // Fills `into` or throws Errc::truncated.
+  void read_at(std::uint64_t offset, std::span<std::byte> into) const;
+  // From the file position. Short only at the end of the file.
+  [[nodiscard]] std::size_t read(std::span<std::byte> into) const;
+  void write_at(std::uint64_t offset, ByteView bytes) const;
+  void sync() const;
+  // Unlike the destructor, reports what a network file system only finds out now.
+  void close();
+
+ private:
+  File(int fd, std::string path) : fd_(fd), path_(std::move(path)) {}
+
+  int fd_ = -1;
+  std::string path_;
+};
+
+std::string join_path(std::string_view folder, std::string_view name);
+
+}  // namespace headrace

@@ -1,0 +1,190 @@
+#include "base/error.hpp"
+#include "base/trace.hpp"
+#include "device/backend.hpp"
+#include "device/cuda/driver.hpp"
+#include "device/cuda/launch.hpp"
+
+namespace headrace::device {
+namespace {
+
+// Makes a context current and then gives the thread back as it was. cudaSetDevice cannot do the second half: on a
+// thread that had no context it would start one on GPU 0. A failure shows in the calls made inside the scope.
+class ContextScope {
+ public:
+  explicit ContextScope(CUcontext context) : pushed_(Driver::get().push_context(context) == CUDA_SUCCESS) {}
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() {
+    CUcontext popped = nullptr;
+    if (pushed_) Driver::get().pop_context(&popped);
+  }
+
+ private:
+  bool pushed_;
+};
+
+class CudaMarker final : public Marker {
+ public:
+  explicit CudaMarker(CUcontext context) : context_(context) {
+    check(cudaEventCreateWithFlags(&event_, cudaEventDisableTiming), "create an event");
+  }
+  ~CudaMarker() override {
+    const ContextScope scope(context_);
+    cudaEventDestroy(event_);
+  }
+
+  [[nodiscard]] cudaEvent_t event() const { return event_; }
+
+  [[nodiscard]] bool done() const override {
+    const ContextScope scope(context_);
+    const cudaError_t status = cudaEventQuery(event_);
+    if (status != cudaErrorNotReady) check(status, "finish queued work");
+    return status == cudaSuccess;
+  }
+
+  // cudaEventSynchronize would spin on a core that the file readers need.
+  void wait() const override {
+    poll_until([&] { return done(); });
+  }
+
+ private:
+  CUcontext context_;
+  cudaEvent_t event_ = nullptr;
+};
+
+class CudaQueue final : public Queue {
+ public:
+  explicit CudaQueue(CUcontext context) : context_(context), owned_(true) {
+    const ContextScope scope(context_);
+    check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "create a stream");
+  }
+  CudaQueue(CUcontext context, cudaStream_t stream) : context_(context), stream_(stream) {}
+  ~CudaQueue() override {
+    const ContextScope scope(context_);
+    if (owned_) cudaStreamDestroy(stream_);
+  }
+
+  void launch(const void* kernel, Grid grid, void* argument) {
+    const ContextScope scope(context_);
+    check(cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(grid.blocks)), dim3(grid.threads), &argument, 0, stream_),
+          "launch a kernel");
+  }
+
+  void copy(Span to, ConstSpan from) override {
+    const ContextScope scope(context_);
+    check(cudaMemcpyAsync(to.data(), from.data(), from.size(), cudaMemcpyDefault, stream_), "copy memory");
+  }
+
+  std::shared_ptr<Marker> record() override {
+    const ContextScope scope(context_);
+    auto marker = std::make_shared<CudaMarker>(context_);
+    check(cudaEventRecord(marker->event(), stream_), "record an event");
+    return marker;
+  }
+
+  void wait(const std::shared_ptr<Marker>& marker) override {
+    const auto* ours = dynamic_cast<const CudaMarker*>(marker.get());
+    if (ours == nullptr) fail(Errc::invalid_argument, "a CUDA stream cannot wait for an event of the host device");
+    const ContextScope scope(context_);
+    check(cudaStreamWaitEvent(stream_, ours->event()), "wait for an event");
+  }
+
+  void wait_flag(std::uint32_t* flag, std::uint32_t value) override {
+    const ContextScope scope(context_);
+    check(Driver::get().wait_value(stream_, reinterpret_cast<CUdeviceptr>(flag), value, CU_STREAM_WAIT_VALUE_GEQ),
+          "wait for a flag");
+  }
+
+ private:
+  CUcontext context_;
+  cudaStream_t stream_ = nullptr;
+  bool owned_ = false;
+};
+
+// Works in the GPU's primary context, the one that the CUDA runtime and PyTorch use, and like them never releases it.
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(int index, CUcontext context, std::uint64_t capacity, const DeviceOptions& options)
+      : Backend(Kind::cuda, fmt::format("cuda:{}", index), capacity, options), context_(context) {}
+  ~CudaBackend() override { drop_idle_pinned(); }
+
+  [[nodiscard]] CUcontext context() const { return context_; }
+  [[nodiscard]] bool shares_host_memory() const override { return false; }
+  std::shared_ptr<Queue> make_queue() override { return std::make_shared<CudaQueue>(context_); }
+  std::shared_ptr<Queue> adopt_queue(void* native) override {
+    return std::make_shared<CudaQueue>(context_, static_cast<cudaStream_t>(native));
+  }
+
+ private:
+  std::byte* take_memory(std::uint64_t size) override {
+    const ContextScope scope(context_);
+    void* memory = nullptr;
+    check(cudaMalloc(&memory, size), "allocate GPU memory");
+    return static_cast<std::byte*>(memory);
+  }
+  void give_memory(std::byte* memory, std::uint64_t /*size*/) noexcept override {
+    const ContextScope scope(context_);
+    cudaFree(memory);
+  }
+  std::byte* take_pinned(std::uint64_t size) override {
+    const ContextScope scope(context_);
+    void* memory = nullptr;
+    check(cudaHostAlloc(&memory, size, cudaHostAllocMapped), "pin host memory");
+    return static_cast<std::byte*>(memory);
+  }
+  void give_pinned(std::byte* memory) noexcept override {
+    const ContextScope scope(context_);
+    cudaFreeHost(memory);
+  }
+
+  CUcontext context_;
+};
+
+int count_gpus() {
+  const TraceScope trace("start the driver");
+  Driver::get();
+  int count = 0;
+  if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
+    cudaGetLastError();
+    fail(Errc::no_device, "{}", cudaGetErrorString(status));
+  }
+  return count;
+}
+
+}  // namespace
+
+std::shared_ptr<Backend> open_cuda(int index, const DeviceOptions& options) {
+  if (const int count = count_gpus(); index >= count) {
+    fail(Errc::no_device, "there is no cuda:{}; the last GPU is cuda:{}", index, count - 1);
+  }
+  const TraceScope trace("start the context");
+  CUcontext context = nullptr;
+  check(Driver::get().retain_context(&context, index), "start");
+  const ContextScope scope(context);
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "start");
+  return std::make_shared<CudaBackend>(index, context, total, options);
+}
+
+std::vector<DeviceInfo> describe_gpus() {
+  std::vector<DeviceInfo> gpus;
+  for (int index = 0, count = count_gpus(); index < count; ++index) {
+    cudaDeviceProp properties{};
+    check(cudaGetDeviceProperties(&properties, index), "describe a GPU");
+    gpus.push_back({fmt::format("cuda:{}", index), properties.name, properties.totalGlobalMem});
+  }
+  return gpus;
+}
+
+void launch_untyped(const Stream& stream, const void* kernel, Grid grid, void* argument) {
+  dynamic_cast<CudaQueue&>(stream.queue()).launch(kernel, grid, argument);
+}
+
+void load_untyped(const Device& device, const void* kernel) {
+  const ContextScope scope(dynamic_cast<CudaBackend&>(device.backend()).context());
+  cudaFuncAttributes attributes{};
+  check(cudaFuncGetAttributes(&attributes, kernel), "load a kernel");
+}
+
+}  // namespace headrace::device

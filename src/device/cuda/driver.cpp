@@ -1,0 +1,49 @@
+#include "device/cuda/driver.hpp"
+
+#include <dlfcn.h>
+
+#include "base/error.hpp"
+
+namespace headrace::device {
+namespace {
+
+template <class Function>
+void look_up(void* library, const char* name, Function& function) {
+  function = reinterpret_cast<Function>(::dlsym(library, name));
+  if (function == nullptr) fail(Errc::no_device, "the NVIDIA driver is too old: it lacks {}", name);
+}
+
+}  // namespace
+
+const Driver& Driver::get() {
+  static const Driver driver = [] {
+    void* library = ::dlopen("libcuda.so.1", RTLD_LAZY);
+    if (library == nullptr) fail(Errc::no_device, "no NVIDIA driver is installed");
+    Driver found{};
+    look_up(library, "cuGetErrorString", found.error_string);
+    look_up(library, "cuDevicePrimaryCtxRetain", found.retain_context);
+    look_up(library, "cuCtxPushCurrent_v2", found.push_context);
+    look_up(library, "cuCtxPopCurrent_v2", found.pop_context);
+    look_up(library, "cuStreamWaitValue32_v2", found.wait_value);
+    return found;
+  }();
+  return driver;
+}
+
+void check(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  // Otherwise the next kernel launch would report it again.
+  cudaGetLastError();
+  fail(status == cudaErrorMemoryAllocation ? Errc::out_of_memory : Errc::device_failure, "CUDA could not {}: {}",
+       action, cudaGetErrorString(status));
+}
+
+void check(CUresult status, const char* action) {
+  if (status == CUDA_SUCCESS) return;
+  const char* text = nullptr;
+  Driver::get().error_string(status, &text);
+  fail(status == CUDA_ERROR_OUT_OF_MEMORY ? Errc::out_of_memory : Errc::device_failure, "CUDA could not {}: {}", action,
+       text != nullptr ? text : "unknown error");
+}
+
+}  // namespace headrace::device

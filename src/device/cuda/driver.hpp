@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+namespace headrace::device {
+
+// The few calls that the CUDA runtime lacks. They are looked up at run time, so the library loads without a driver.
+struct Driver {
+  // Throws Errc::no_device where no driver is installed.
+  static const Driver& get();
+
+  decltype(&cuGetErrorString) error_string;
+  decltype(&cuDevicePrimaryCtxRetain) retain_context;
+  decltype(&cuCtxPushCurrent) push_context;
+  decltype(&cuCtxPopCurrent) pop_context;
+  decltype(&cuStreamWaitValue32) wait_value;
+};
+
+// `action` says what was tried, as in "copy memory".
+void check(cudaError_t status, const char* action);
+void check(CUresult status, const char* action);
+
+}  // namespace headrace::device
