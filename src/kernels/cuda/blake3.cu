@@ -1,0 +1,133 @@
+// BLAKE3 in two kernels: a thread for each leaf, then a block that folds the leaves of several subtrees level by level.
+
+#include "base/sizes.hpp"
+#include "device/cuda/launch.hpp"
+#include "kernels/cuda/kernels.hpp"
+#include "kernels/cuda/load.cuh"
+
+namespace headrace::kernels::cuda {
+namespace {
+
+using blake3::Words;
+
+constexpr int kLeafThreads = 128;
+constexpr int kFoldThreads = 128;
+// Folded together, their upper levels still fill warps.
+constexpr unsigned kFoldSubtrees = 16;
+
+__device__ __forceinline__ Words load_value(const Words* from) {
+  const uint4 a = reinterpret_cast<const uint4*>(from)[0];
+  const uint4 b = reinterpret_cast<const uint4*>(from)[1];
+  return {a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w};
+}
+
+__device__ __forceinline__ void store_value(Words* to, const Words& value) {
+  reinterpret_cast<uint4*>(to)[0] = make_uint4(value[0], value[1], value[2], value[3]);
+  reinterpret_cast<uint4*>(to)[1] = make_uint4(value[4], value[5], value[6], value[7]);
+}
+
+// The block that starts `skew` bytes into five aligned loads. Registers take no run-time index, hence the selects.
+__device__ __forceinline__ blake3::Block realign(const std::array<uint4, 5>& loads, unsigned skew) {
+  std::array<std::uint32_t, 20> words;
+#pragma unroll
+  for (std::size_t i = 0; i < 5; ++i) {
+    words[4 * i] = loads[i].x;
+    words[4 * i + 1] = loads[i].y;
+    words[4 * i + 2] = loads[i].z;
+    words[4 * i + 3] = loads[i].w;
+  }
+#pragma unroll
+  for (int i = 0; i < 18; ++i) words[i] = (skew & 8) != 0 ? words[i + 2] : words[i];
+#pragma unroll
+  for (int i = 0; i < 17; ++i) words[i] = (skew & 4) != 0 ? words[i + 1] : words[i];
+  blake3::Block block;
+#pragma unroll
+  for (int i = 0; i < 16; ++i) block[i] = __funnelshift_r(words[i], words[i + 1], skew * 8);
+  return block;
+}
+
+__global__ void __launch_bounds__(kLeafThreads) hash_leaves(Hashing job) {
+  const unsigned leaf = blockIdx.x * kLeafThreads + threadIdx.x;
+  if (leaf >= job.leaf_count) return;
+  unsigned index = 0;
+  for (unsigned stride = 1U << (31 - __clz(static_cast<int>(job.subtree_count))); stride > 0; stride /= 2) {
+    if (index + stride < job.subtree_count && job.subtrees[index + stride].first_leaf <= leaf) index += stride;
+  }
+  const blake3::Subtree subtree = job.subtrees[index];
+
+  // Offsets count from the aligned address at or before the subtree.
+  const auto skew = static_cast<int>(reinterpret_cast<std::uintptr_t>(subtree.data) % 16);
+  const std::byte* base = subtree.data - skew;
+  const int end = skew + static_cast<int>(subtree.size);
+  int offset = static_cast<int>((leaf - subtree.first_leaf) * blake3::kLeaf);
+  int left = min(static_cast<int>(subtree.size) - offset, static_cast<int>(blake3::kLeaf));
+  const std::uint64_t counter = subtree.counter + (leaf - subtree.first_leaf);
+  const std::uint32_t last_flags = blake3::kLeafEnd | (subtree.root() && subtree.leaves() == 1 ? blake3::kRoot : 0);
+
+  Words chain = job.mode.key;
+  std::uint32_t flags = job.mode.flags | blake3::kLeafStart;
+  std::array<uint4, 5> loads;
+  loads[4] = load_within(base, offset, skew, end);
+#pragma unroll 1
+  do {
+    loads[0] = loads[4];
+    if (offset + 80 <= end) {
+#pragma unroll
+      for (int i = 1; i < 5; ++i) loads[i] = __ldg(reinterpret_cast<const uint4*>(base + offset) + i);
+    } else {
+#pragma unroll
+      for (int i = 1; i < 5; ++i) loads[i] = load_within(base, offset + 16 * i, skew, end);
+    }
+    chain =
+        blake3::compress(chain, realign(loads, skew), counter, min(left, 64), left <= 64 ? flags | last_flags : flags);
+    flags = job.mode.flags;
+    offset += 64;
+    left -= 64;
+  } while (left > 0);
+  store_value(job.scratch + leaf, chain);
+}
+
+// A parent takes the place of its left child, so a value without a partner is already where the next level wants it.
+__global__ void __launch_bounds__(kFoldThreads) fold_subtrees(Hashing job) {
+  const unsigned lane = threadIdx.x % 32;
+  const unsigned index = blockIdx.x * kFoldSubtrees + lane;
+  // In every warp, lane i speaks for the block's i-th subtree.
+  const bool speaks = lane < kFoldSubtrees && index < job.subtree_count;
+  const unsigned first_leaf = speaks ? job.subtrees[index].first_leaf : 0;
+  const bool root = speaks && job.subtrees[index].root();
+  unsigned nodes = speaks ? job.subtrees[index].leaves() : 0;
+
+  for (unsigned stride = 1; __any_sync(0xffffffff, nodes > 1); stride *= 2, nodes -= nodes / 2) {
+    unsigned pairs_through = nodes / 2;
+    for (unsigned distance = 1; distance < 32; distance *= 2) {
+      const unsigned earlier = __shfl_up_sync(0xffffffff, pairs_through, distance);
+      if (lane >= distance) pairs_through += earlier;
+    }
+    const unsigned pairs = __shfl_sync(0xffffffff, pairs_through, 31);
+    const unsigned roots = __ballot_sync(0xffffffff, root && nodes == 2);
+
+    for (unsigned pair = threadIdx.x; pair - lane < pairs; pair += kFoldThreads) {
+      int owner = 0;
+      for (int jump = kFoldSubtrees / 2; jump > 0; jump /= 2) {
+        if (__shfl_sync(0xffffffff, pairs_through, owner + jump - 1) <= pair) owner += jump;
+      }
+      const unsigned first_pair = __shfl_sync(0xffffffff, pairs_through - nodes / 2, owner);
+      const unsigned left = __shfl_sync(0xffffffff, first_leaf, owner) + (pair - first_pair) * 2 * stride;
+      if (pair >= pairs) continue;
+      Words* value = job.scratch + left;
+      store_value(value,
+                  blake3::parent(load_value(value), load_value(value + stride), job.mode, (roots >> owner & 1) != 0));
+    }
+    __syncthreads();
+  }
+  if (speaks && threadIdx.x < 32) store_value(job.values + index, load_value(job.scratch + first_leaf));
+}
+
+}  // namespace
+
+void hash_subtrees(const Stream& stream, const Hashing& hashing) {
+  device::launch(stream, hash_leaves, {divide_up(hashing.leaf_count, kLeafThreads), kLeafThreads}, hashing);
+  device::launch(stream, fold_subtrees, {divide_up(hashing.subtree_count, kFoldSubtrees), kFoldThreads}, hashing);
+}
+
+}  // namespace headrace::kernels::cuda

@@ -1,0 +1,93 @@
+#include "kernels/backend.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/sizes.hpp"
+#include "base/trace.hpp"
+#include "device/host/host.hpp"
+#include "device/scratch.hpp"
+#include "kernels/bitmap.hpp"
+#include "kernels/host/blake3.hpp"
+#include "kernels/host/simd.hpp"
+
+namespace headrace::kernels {
+namespace {
+
+// What a worker takes at a time: enough to fill the lanes, little enough that all workers end together.
+constexpr std::uint64_t kPiece = 256 * kKiB;
+
+class HostScanner final : public Scanner {
+ public:
+  explicit HostScanner(Stream stream) : stream_(std::move(stream)) {}
+  ~HostScanner() override { device::settle(stream_); }
+
+  [[nodiscard]] std::uint64_t slice_size() const override { return 68 * kMiB; }
+
+  void start(ConstSpan bytes) override {
+    // A scan that nobody asked about may still be writing the bitmap.
+    wait();
+    device::ensure_size(bitmap_, stream_.device(), divide_up(bytes.size(), 64));
+    device::launch(stream_, [bytes, bitmap = bitmap_.data()](device::HostBackend& host) {
+      const TraceScope trace("scan", bytes.size());
+      const std::byte* data = host.address(bytes);
+      host.workers().parallel_for(divide_up(bytes.size(), kPiece), [&](std::size_t piece) {
+        simd::scan_gear(data, piece * kPiece, std::min((piece + 1) * kPiece, bytes.size()), bitmap);
+      });
+    });
+    scanned_ = stream_.record();
+  }
+
+  std::uint64_t first_candidate(std::uint64_t from, std::uint64_t to) override {
+    wait();
+    return first_set_bit(bitmap_.data(), from, to);
+  }
+
+ private:
+  void wait() { std::exchange(scanned_, {}).wait(); }
+
+  Stream stream_;
+  device::Pinned<std::uint64_t> bitmap_;
+  Event scanned_;
+};
+
+class HostHasher final : public SubtreeHasher {
+ public:
+  explicit HostHasher(Stream stream) : stream_(std::move(stream)) {}
+  ~HostHasher() override { device::settle(stream_); }
+
+  void start(std::span<const blake3::Subtree> subtrees, const blake3::Mode& mode) override {
+    values_.resize(subtrees.size());
+    device::launch(stream_, [subtrees, mode, values = values_.data()](device::HostBackend& host) {
+      const TraceScope trace("hash");
+      std::vector<std::size_t> starts = {0};
+      for (std::size_t i = 1; i < subtrees.size(); ++i) {
+        if (subtrees[i].first_leaf - subtrees[starts.back()].first_leaf >= kPiece / blake3::kLeaf) starts.push_back(i);
+      }
+      starts.push_back(subtrees.size());
+      host.workers().parallel_for(starts.size() - 1, [&](std::size_t piece) {
+        std::vector<blake3::Subtree> mine(subtrees.data() + starts[piece], subtrees.data() + starts[piece + 1]);
+        for (blake3::Subtree& subtree : mine) subtree.data = host.address({subtree.data, subtree.size, Memory::device});
+        blake3::hash_subtrees(mine, mode, values + starts[piece]);
+      });
+    });
+    hashed_ = stream_.record();
+  }
+
+  std::span<const blake3::Words> values() override {
+    hashed_.wait();
+    return values_;
+  }
+
+ private:
+  Stream stream_;
+  std::vector<blake3::Words> values_;
+  Event hashed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Scanner> make_host_scanner(const Stream& stream) { return std::make_unique<HostScanner>(stream); }
+std::unique_ptr<SubtreeHasher> make_host_hasher(const Stream& stream) { return std::make_unique<HostHasher>(stream); }
+
+}  // namespace headrace::kernels
