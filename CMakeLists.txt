@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.25)
+project(headrace VERSION 0.1.0 DESCRIPTION "The data path of a GPU program" LANGUAGES CXX)
+
+set(HEADRACE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for wherever a usable nvcc is found")
+option(HEADRACE_TESTS "Build the tests, benchmarks and examples" OFF)
+option(HEADRACE_WERROR "Treat warnings as errors" OFF)
+set(HEADRACE_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined or thread")
+
+include(GNUInstallDirs)
+include(cmake/Compilers.cmake)
+
+find_package(Threads REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(hwy 1.0 REQUIRED)
+find_package(zstd 1.5 REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+
+add_subdirectory(src)
+include(cmake/Install.cmake)
+
+if(HEADRACE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(benchmarks)
+  add_subdirectory(examples)
+endif()

@@ -1,0 +1,193 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "headrace/error.hpp"
+#include "headrace/execution.hpp"
+#include "headrace/export.hpp"
+
+// Paths within a snapshot are raw bytes, joined by '/', and start with the last component of a saved path.
+namespace headrace {
+
+// Since 1970 UTC; earlier times have negative seconds.
+struct Timestamp {
+  std::int64_t seconds = 0;
+  std::uint32_t nanoseconds = 0;
+
+  friend auto operator<=>(const Timestamp&, const Timestamp&) = default;
+};
+
+struct Problem {
+  std::string path;
+  std::string reason;
+};
+
+struct SnapshotInfo {
+  std::string name;
+  std::uint64_t sequence = 0;  // Orders the snapshots of one series.
+  Timestamp time;
+  bool complete = true;  // No file was left out for being unreadable or changing.
+  // If not, only `sequence` and `complete` are known, and `name` is a stand-in that `forget` accepts.
+  bool readable = true;
+  std::uint64_t files = 0;
+  std::uint64_t bytes = 0;         // The sum of the files' sizes.
+  std::uint64_t new_bytes = 0;     // File data, before compression, that the store had not seen.
+  std::uint64_t stored_bytes = 0;  // What the save added to the store.
+};
+
+// Later releases may add kinds at the end.
+enum class EntryKind {
+  file,
+  folder,
+  symlink,
+  pipe,
+  socket,
+  character_device,
+  block_device,
+  unsaved,  // Marks the place of what could not be saved.
+};
+
+struct EntryInfo {
+  std::string path;
+  EntryKind kind = EntryKind::file;
+  std::uint64_t size = 0;  // Of a file.
+  std::uint32_t mode = 0;  // The twelve permission bits.
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  Timestamp modified;
+  std::string target;  // Of a symlink.
+};
+
+enum class ChangeKind {
+  added,
+  removed,
+  modified,  // In contents or kind.
+  metadata,  // Only in mode, owner, time or attributes.
+};
+
+struct Change {
+  std::string path;
+  ChangeKind kind = ChangeKind::added;
+};
+
+struct SaveOptions {
+  // [SERIES/]LABEL. Where the label is empty, one is made from the time.
+  std::string name;
+  // Lets the name be in use. The old snapshot stays until the new one is published.
+  bool replace = false;
+  // Files that have not changed since this snapshot are not read. By default, the newest of the series.
+  std::string parent;
+  // Reads every file even so.
+  bool reread = false;
+  // Globs. Each is tried against every tail of a path that starts at a component; a final '/' matches only folders.
+  std::vector<std::string> exclude;
+};
+
+struct SaveReport {
+  // An incomplete snapshot never replaces a complete one; its name gets ".incomplete" instead.
+  SnapshotInfo snapshot;
+  std::uint64_t read_bytes = 0;
+  std::string device;
+  std::vector<Problem> unsaved;  // By their paths on disk.
+};
+
+struct RestoreOptions {
+  // Paths within the snapshot, each with all that lies below it. Empty is everything.
+  std::vector<std::string> only;
+  // Replaces files that are in the way. Folders are merged either way, and one that is not empty is never removed.
+  bool overwrite = false;
+};
+
+struct RestoreReport {
+  SnapshotInfo snapshot;
+  std::uint64_t files = 0;
+  std::uint64_t bytes = 0;
+  // Not restored, because the store has lost some of their bytes. No part of such a file is left behind.
+  std::vector<Problem> damaged;
+  // What else does not match the saved tree, such as an attribute that the file system refuses or an unsaved entry.
+  std::vector<Problem> warnings;
+};
+
+struct Loss {
+  std::string snapshot;
+  std::string path;  // Empty where it is the whole snapshot.
+};
+
+struct VerifyReport {
+  std::uint64_t snapshots = 0;
+  std::uint64_t chunks = 0;
+  std::uint64_t stored_bytes = 0;
+  std::vector<Problem> damaged;  // Files of the store, by their paths within it.
+  std::vector<Loss> lost;        // What can no longer be restored.
+
+  [[nodiscard]] bool sound() const { return damaged.empty() && lost.empty(); }
+};
+
+struct GcReport {
+  bool busy = false;  // Another gc was running, so this one did nothing.
+  std::uint64_t freed_bytes = 0;
+  // What a later gc can free, once the saves that are running now have ended.
+  std::uint64_t pending_bytes = 0;
+  std::vector<Problem> damaged;  // Packs that were kept because their live chunks could not be moved.
+};
+
+enum class DryRun : bool { no, yes };
+
+namespace store {
+class Disk;
+}
+
+// A folder of deduplicated snapshots. Any number of threads, processes and machines may use one at once, and every call
+// leaves it whole wherever it is cut short.
+//
+// Where a call looks a name up, "latest" and "SERIES/latest" stand for the newest complete snapshot of that series, or
+// the newest of any kind if none is complete. A missing snapshot throws Errc::not_found, a damaged one Errc::damaged.
+class HEADRACE_API Store {
+ public:
+  // Touches nothing yet.
+  explicit Store(const std::filesystem::path& folder, Execution execution = {});
+  // For the library's own tests; the type is not public.
+  Store(std::shared_ptr<store::Disk> disk, Execution execution);
+
+  // Creates an empty store. Throws Errc::already_exists where there is one.
+  void init() const;
+
+  // Creates the store if its folder is absent or empty. The snapshot is durable when the call returns.
+  SaveReport save(const std::vector<std::filesystem::path>& paths, const SaveOptions& options = {}) const;
+
+  // Each saved path returns as destination/<its last component>. Conflicts are found before anything is written.
+  [[nodiscard]] RestoreReport restore(std::string_view name, const std::filesystem::path& destination,
+                                      const RestoreOptions& options = {}) const;
+
+  // By series, oldest first.
+  [[nodiscard]] std::vector<SnapshotInfo> snapshots() const;
+  [[nodiscard]] SnapshotInfo snapshot(std::string_view name) const;
+  // Both report a folder before what it holds, and names in byte order.
+  void list(std::string_view name, const std::function<void(const EntryInfo&)>& report) const;
+  void diff(std::string_view from, std::string_view to, const std::function<void(const Change&)>& report) const;
+
+  // Reads and checks every byte of the store.
+  [[nodiscard]] VerifyReport verify() const;
+
+  // Both give the names forgotten; gc frees the space. If one name is unknown, none is forgotten.
+  std::vector<std::string> forget(const std::vector<std::string>& names, DryRun dry_run = DryRun::no) const;
+  // Keeps the newest `count` snapshots of one series, and also its newest `count` complete ones.
+  std::vector<std::string> keep_last(std::uint64_t count, std::string_view series = {},
+                                     DryRun dry_run = DryRun::no) const;
+
+  // Frees what no snapshot needs. Never waits for other work, and deletes nothing while a snapshot is unreadable.
+  GcReport gc(DryRun dry_run = DryRun::no) const;
+
+ private:
+  std::shared_ptr<store::Disk> disk_;
+  Execution execution_;
+};
+
+}  // namespace headrace

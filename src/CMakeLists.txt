@@ -1,0 +1,119 @@
+# The tests link these objects too, and so reach what the shared library hides.
+add_library(headrace_objects OBJECT
+  base/error.cpp
+  base/file.cpp
+  base/printable.cpp
+  base/sizes.cpp
+  base/threads.cpp
+  base/trace.cpp
+  base/version.cpp
+  device/backend.cpp
+  device/device.cpp
+  device/host/host.cpp
+  kernels/chunking.cpp
+  kernels/cutter.cpp
+  kernels/hash_queue.cpp
+  kernels/hashing.cpp
+  kernels/host/backend.cpp
+  kernels/host/blake3.cpp
+  kernels/host/blake3_simd.cpp
+  kernels/host/gear_simd.cpp
+  kernels/xet_hasher.cpp
+  transfer/host/drain.cpp
+  transfer/job.cpp
+  transfer/reader.cpp
+  transfer/ring.cpp
+  store/chunks/chunk_reader.cpp
+  store/chunks/chunk_writer.cpp
+  store/chunks/codec.cpp
+  store/chunks/index.cpp
+  store/chunks/merge.cpp
+  store/chunks/pack.cpp
+  store/chunks/pack_writer.cpp
+  store/chunks/run.cpp
+  store/disk/config.cpp
+  store/disk/disk.cpp
+  store/disk/lease.cpp
+  store/disk/posix_disk.cpp
+  store/disk/process.cpp
+  store/disk/wire.cpp
+  store/input/batch_reader.cpp
+  store/input/choose_device.cpp
+  store/input/chunked_reader.cpp
+  store/input/files.cpp
+  store/restore/conflicts.cpp
+  store/restore/file_writer.cpp
+  store/restore/place.cpp
+  store/restore/restore.cpp
+  store/restore/selection.cpp
+  store/save/contents.cpp
+  store/save/describe.cpp
+  store/save/opener.cpp
+  store/save/save.cpp
+  store/save/scan.cpp
+  store/snapshots/catalog.cpp
+  store/snapshots/name.cpp
+  store/snapshots/publish.cpp
+  store/snapshots/record.cpp
+  store/store.cpp
+  store/tree/browse.cpp
+  store/tree/chunk_list.cpp
+  store/tree/entry.cpp
+  store/upkeep/gc.cpp
+  store/upkeep/marks.cpp
+  store/upkeep/rescue.cpp
+  store/upkeep/retirement.cpp
+  store/upkeep/verify.cpp
+)
+target_include_directories(headrace_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(headrace_objects PUBLIC fmt::fmt hwy::hwy zstd::libzstd_shared Threads::Threads)
+set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS HEADRACE_VERSION="${PROJECT_VERSION}")
+# The vector kernels keep vectors in arrays, which vectors of run-time size do not allow; Arm uses NEON.
+set_source_files_properties(kernels/host/blake3_simd.cpp kernels/host/gear_simd.cpp PROPERTIES
+  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)"
+)
+
+if(HEADRACE_HAS_CUDA)
+  target_sources(headrace_objects PRIVATE
+    device/cuda/cuda.cpp
+    device/cuda/driver.cpp
+    kernels/cuda/backend.cpp
+    kernels/cuda/blake3.cu
+    kernels/cuda/gear.cu
+    transfer/cuda/drain.cu
+  )
+  # Static, so that the library also loads where there is no CUDA at all.
+  target_link_libraries(headrace_objects PUBLIC CUDA::cudart_static ${CMAKE_DL_LIBS})
+else()
+  target_sources(headrace_objects PRIVATE device/cuda/absent.cpp kernels/cuda/absent.cpp transfer/cuda/absent.cpp)
+endif()
+
+add_library(headrace SHARED)
+add_library(headrace::headrace ALIAS headrace)
+target_link_libraries(headrace PRIVATE headrace_objects)
+target_include_directories(headrace PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(headrace PUBLIC cxx_std_20)
+target_link_options(headrace PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+set_target_properties(headrace PROPERTIES
+  VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+)
+
+add_executable(headrace_command
+  cli/arguments.cpp
+  cli/console.cpp
+  cli/file_commands.cpp
+  cli/json.cpp
+  cli/main.cpp
+  cli/store_commands.cpp
+)
+target_include_directories(headrace_command PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(headrace_command PRIVATE headrace::headrace fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_target_properties(headrace_command PROPERTIES
+  OUTPUT_NAME headrace
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
+  BUILD_RPATH_USE_ORIGIN ON
+)
+# The command's own code is never hot, and CLI11 takes long to optimise.
+target_compile_options(headrace_command PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -1,0 +1,234 @@
+#include "cli/arguments.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+
+#include <headrace/text.hpp>
+#include <headrace/version.hpp>
+
+#include "cli/commands.hpp"
+
+namespace headrace::cli {
+namespace {
+
+using Setter = std::function<void(const std::string&)>;
+
+[[noreturn]] void refuse(const std::string& message) { throw Error(Errc::invalid_argument, message); }
+
+// CLI11 would read "010" as eight and "-1" as a huge number.
+std::uint64_t parse_count(const std::string& text, std::string_view option, std::uint64_t least, std::uint64_t most) {
+  std::uint64_t count = 0;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (parsed.ec != std::errc{} || parsed.ptr != text.data() + text.size() || count < least || count > most) {
+    refuse(fmt::format("{} takes a whole number from {} to {}, not '{}'", option, least, most, text));
+  }
+  return count;
+}
+
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+class Parser {
+ public:
+  Parser() {
+    app_.set_version_flag("--version", fmt::format("headrace {}", version()));
+    app_.require_subcommand(0, 1);
+    app_.footer("Exit status: 0 done, 1 failed, 2 wrong usage, 3 saved without some files, 4 damage found.");
+    add_common_options(app_);
+    add_store_commands();
+    add_file_commands();
+  }
+
+  Arguments parse(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& request) {
+      app_.exit(request);
+      return {};
+    } catch (const CLI::ParseError& error) {
+      const std::vector<CLI::App*> chosen = app_.get_subcommands();
+      if (chosen.empty() && !app_.remaining().empty()) {
+        refuse(fmt::format("'{}' is not a command; 'headrace --help' lists them", app_.remaining().front()));
+      }
+      refuse(
+          fmt::format("{}; see 'headrace {}--help'", error.what(), chosen.empty() ? "" : chosen[0]->get_name() + ' '));
+    }
+    if (arguments_.command == nullptr) refuse("name a command; 'headrace --help' lists them");
+    if (arguments_.command == forget && arguments_.names.empty() == !arguments_.keep_last) {
+      refuse("forget takes either the names of snapshots or --keep-last N");
+    }
+    if (has_chunk_size_ && arguments_.chunker.kind != ChunkerKind::fixed) refuse("--chunk-size needs --chunker fixed");
+    arguments_.paths.assign(paths_.begin(), paths_.end());
+    return arguments_;
+  }
+
+ private:
+  static CLI::Option* add(CLI::App& app, const std::string& name, const std::string& type, const Setter& set,
+                          const std::string& help) {
+    return app.add_option_function<std::string>(name, set, help)->type_name(type);
+  }
+
+  // Takes one value each time that it is given. CLI11's vectors would unpack "[a,b]", which is a fine glob or file
+  // name.
+  static CLI::Option* add_repeated(CLI::App& app, const std::string& name, std::vector<std::string>& values,
+                                   const std::string& help) {
+    const auto append = [&values](const CLI::results_t& given) {
+      values.insert(values.end(), given.begin(), given.end());
+      return true;
+    };
+    return app.add_option(name, append, help)
+        ->expected(1, CLI::detail::expected_max_vector_size)
+        ->allow_extra_args(false)
+        ->take_all();
+  }
+
+  void add_common_options(CLI::App& app) {
+    app.add_flag("--json", arguments_.json, "Print one JSON document");
+    app.add_flag("-q,--quiet", arguments_.quiet, "Print no progress and no summary");
+    add(
+        app, "--device", "DEVICE", [this](const std::string& name) { arguments_.device = lower_case(name); },
+        "auto (the default), cpu, cuda or cuda:N");
+    add(
+        app, "--threads", "N",
+        [this](const std::string& text) {
+          arguments_.threads = static_cast<unsigned>(parse_count(text, "--threads", 1, 256));
+        },
+        "Threads that compute (default: one for each core, up to 32)");
+  }
+
+  CLI::App& add_command(const std::string& name, Command* command, const std::string& help,
+                        const std::string& example) {
+    CLI::App& app = *app_.add_subcommand(name, help);
+    app.callback([this, command] {
+      arguments_.command = command;
+      arguments_.cleans_up = command == save || command == restore || command == gc;
+    });
+    app.footer(fmt::format("Example: headrace {} {}", name, example));
+    add_common_options(app);
+    return app;
+  }
+
+  CLI::App& add_store_command(const std::string& name, Command* command, const std::string& help,
+                              const std::string& example) {
+    CLI::App& app = add_command(name, command, help, "my.store" + example);
+    app.add_option("STORE", arguments_.store, "The store's folder")->type_name("")->required();
+    return app;
+  }
+
+  static CLI::Option* add_word(CLI::App& app, const std::string& name, std::vector<std::string>& values,
+                               const std::string& help) {
+    return add(
+        app, name, "", [&values](const std::string& value) { values.push_back(value); }, help);
+  }
+
+  void add_dry_run(CLI::App& app) {
+    app.add_flag_callback(
+        "--dry-run", [this] { arguments_.dry_run = DryRun::yes; }, "Only say what would happen");
+  }
+
+  void add_store_commands() {
+    std::vector<std::string>& names = arguments_.names;
+    const std::string name_help = "A snapshot's name, latest, or SERIES/latest";
+
+    CLI::App& saving =
+        add_store_command("save", save, "Save files and folders as a snapshot", " checkpoints --name run-7/step-100");
+    add_repeated(saving, "PATH", paths_, "What to save")->required();
+    saving.add_option("--name", arguments_.save.name, "[SERIES/]LABEL (default label: the time)")->type_name("NAME");
+    saving.add_flag("--replace", arguments_.save.replace, "Replace the snapshot of that name");
+    saving
+        .add_option("--parent", arguments_.save.parent,
+                    "Skip files unchanged since this snapshot (default: the series' newest)")
+        ->type_name("NAME");
+    saving.add_flag("--reread", arguments_.save.reread, "Read every file, changed or not");
+    add_repeated(saving, "--exclude", arguments_.save.exclude, "Leave out what matches; may be repeated")
+        ->type_name("GLOB");
+
+    CLI::App& restoring = add_store_command("restore", restore, "Bring a snapshot's files back",
+                                            " latest restored --only checkpoints/model.pt");
+    add_word(restoring, "NAME", names, name_help)->required();
+    add_word(restoring, "DEST", paths_, "Each saved path returns as DEST/<its last component>")->required();
+    add_repeated(restoring, "--only", arguments_.restore.only,
+                 "Restore just this path of the snapshot; may be repeated")
+        ->type_name("PATH");
+    restoring.add_flag("--overwrite", arguments_.restore.overwrite, "Replace files that are in the way");
+
+    add_word(add_store_command("list", list, "List the snapshots, or the entries of one", " latest"), "NAME", names,
+             name_help);
+
+    CLI::App& diffing = add_store_command("diff", diff, "Show what changed between two snapshots", " monday tuesday");
+    add_word(diffing, "FROM", names, name_help)->required();
+    add_word(diffing, "TO", names, name_help)->required();
+
+    add_store_command("verify", verify, "Read and check every byte of a store", "");
+
+    CLI::App& forgetting = add_store_command("forget", forget, "Drop snapshots; gc then frees their space",
+                                             " --keep-last 3 --series run-7");
+    add_repeated(forgetting, "NAME", names, name_help);
+    CLI::Option* keep = add(
+        forgetting, "--keep-last", "N",
+        [this](const std::string& text) { arguments_.keep_last = parse_count(text, "--keep-last", 1, UINT32_MAX); },
+        "Forget all but the newest N of one series");
+    forgetting.add_option("--series", arguments_.series, "That series (default: the snapshots outside any)")
+        ->type_name("SERIES")
+        ->needs(keep);
+    add_dry_run(forgetting);
+
+    add_dry_run(add_store_command("gc", gc, "Free the space that no snapshot needs", ""));
+    add_store_command("init", init, "Create an empty store", "");
+  }
+
+  void add_chunker_options(CLI::App& app) {
+    const auto set_kind = [this](const std::string& text) {
+      const std::string kind = lower_case(text);
+      if (kind != "gear" && kind != "fixed") refuse(fmt::format("--chunker takes gear or fixed, not '{}'", text));
+      arguments_.chunker.kind = kind == "gear" ? ChunkerKind::gear : ChunkerKind::fixed;
+    };
+    const auto set_size = [this](const std::string& text) {
+      arguments_.chunker.size = parse_size(text);
+      has_chunk_size_ = true;
+    };
+    add(app, "--chunker", "KIND", set_kind, "gear (the default) cuts by content, fixed by position");
+    add(app, "--chunk-size", "SIZE", set_size, "Of fixed chunks (default: 64KiB)");
+  }
+
+  void add_file_commands() {
+    const std::string file_help = "A file, or - for standard input";
+    const auto set_algorithm = [this](const std::string& text) {
+      const std::string name = lower_case(text);
+      if (name != "xet" && name != "blake3") refuse(fmt::format("--algo takes xet or blake3, not '{}'", text));
+      arguments_.algorithm = name == "xet" ? HashAlgorithm::xet : HashAlgorithm::blake3;
+    };
+    CLI::App& hashing = add_command("hash", hash, "Print the hashes of files", "--algo blake3 model.safetensors");
+    add_repeated(hashing, "FILE", paths_, file_help)->required();
+    add(hashing, "--algo", "NAME", set_algorithm, "xet (the default), as Hugging Face has it, or blake3");
+
+    CLI::App& chunking = add_command("chunks", chunks, "Print a file's chunks: offset, length, hash",
+                                     "--chunker fixed --chunk-size 1MiB data.bin");
+    add_word(chunking, "FILE", paths_, file_help)->required();
+    add_chunker_options(chunking);
+
+    CLI::App& comparing = add_command("compare", compare, "Say how much of the second file lies in chunks of the first",
+                                      "old.bin new.bin");
+    add_word(comparing, "FIRST", paths_, file_help)->required();
+    add_word(comparing, "SECOND", paths_, file_help)->required();
+    add_chunker_options(comparing);
+
+    add_command("info", info, "Show the version and the devices", "--json");
+  }
+
+  CLI::App app_{"Deduplicated snapshots of files, chunked and hashed on the GPU.", "headrace"};
+  Arguments arguments_;
+  std::vector<std::string> paths_;
+  bool has_chunk_size_ = false;
+};
+
+}  // namespace
+
+Arguments parse_arguments(int argc, char** argv) { return Parser().parse(argc, argv); }
+
+}  // namespace headrace::cli

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/arguments.hpp"
+
+namespace headrace::cli {
+
+Command init, save, restore, list, diff, verify, forget, gc;
+Command hash, chunks, compare, info;
+
+}  // namespace headrace::cli

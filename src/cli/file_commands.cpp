@@ -1,0 +1,85 @@
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include <headrace/text.hpp>
+#include <headrace/version.hpp>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+
+namespace headrace::cli {
+namespace {
+
+// As sha256sum has it: a line whose name needed escapes starts with a backslash.
+std::string checksum_line(const std::string& digest, const std::string& name) {
+  std::string escaped;
+  for (const char c : name) escaped += c == '\\' ? "\\\\" : c == '\n' ? "\\n" : c == '\r' ? "\\r" : std::string(1, c);
+  return fmt::format("{}{}  {}", escaped == name ? "" : "\\", digest, escaped);
+}
+
+}  // namespace
+
+Exit hash(const Arguments& arguments, const Execution& execution, Console& console) {
+  const bool xet = arguments.algorithm == HashAlgorithm::xet;
+  Exit status = Exit::done;
+  console.begin_list("files");
+  const auto print = [&](const FileHash& file) {
+    Json json;
+    if (console.json()) set_bytes(json, "path", file.path);
+    if (file.failure) {
+      console.warn(file.failure->what());
+      json["error"] = to_json(*file.failure);
+      status = Exit::failed;
+    } else {
+      const std::string digest = xet ? to_xet_hex(file.digest) : to_hex(file.digest);
+      console.line(checksum_line(digest, file.path));
+      json["hash"] = digest;
+    }
+    console.item(json);
+  };
+  hash_files(arguments.paths, arguments.algorithm, print, execution);
+  console.finish({{"algo", xet ? "xet" : "blake3"}});
+  return status;
+}
+
+Exit chunks(const Arguments& arguments, const Execution& execution, Console& console) {
+  console.begin_list("chunks");
+  const auto print = [&](const Chunk& chunk) {
+    const std::string digest = to_xet_hex(chunk.hash);
+    if (console.json()) return console.item({{"offset", chunk.offset}, {"length", chunk.size}, {"hash", digest}});
+    console.line(fmt::format("{} {} {}", chunk.offset, chunk.size, digest));
+  };
+  chunk_file(arguments.paths[0], arguments.chunker, print, execution);
+  console.finish();
+  return Exit::done;
+}
+
+Exit compare(const Arguments& arguments, const Execution& execution, Console& console) {
+  const Comparison result = compare_files(arguments.paths[0], arguments.paths[1], arguments.chunker, execution);
+  // Rounded down, so that only a full match reads as 100%.
+  const double percent = std::floor(result.similarity() * 10000) / 100;
+  console.line(printable(fmt::format("{:.2f}% similar: {} of the {} in {} lie in chunks of {}", percent,
+                                     format_size(result.shared_bytes), format_size(result.bytes),
+                                     arguments.paths[1].native(), arguments.paths[0].native())));
+  console.finish({{"similarity", result.similarity()}, {"bytes", result.bytes}, {"shared_bytes", result.shared_bytes}});
+  return Exit::done;
+}
+
+Exit info(const Arguments& /*arguments*/, const Execution& /*execution*/, Console& console) {
+  const DeviceList list = list_devices();
+  console.line(fmt::format("headrace {}", version()));
+  Json json = {{"version", version()}, {"devices", Json::array()}};
+  for (const DeviceInfo& device : list.devices) {
+    console.line(fmt::format("{:<8}{}, {}", device.name, device.model, format_size(device.memory_bytes)));
+    json["devices"].push_back({{"name", device.name}, {"model", device.model}, {"memory_bytes", device.memory_bytes}});
+  }
+  if (!list.why_no_gpu.empty()) {
+    console.line("no GPU: " + list.why_no_gpu);
+    json["why_no_gpu"] = list.why_no_gpu;
+  }
+  console.finish(json);
+  return Exit::done;
+}
+
+}  // namespace headrace::cli

@@ -1,0 +1,71 @@
+#include "store/chunks/chunk_writer.hpp"
+
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/trace.hpp"
+#include "kernels/host/blake3.hpp"
+#include "kernels/xet.hpp"
+
+namespace headrace::store {
+
+ChunkWriter::ChunkWriter(Index& index, Lease& lease, ThreadPool& workers)
+    : index_(index),
+      packs_(index, lease,
+             [this](std::span<const Slot> slots) {
+               const std::lock_guard lock(mutex_);
+               for (const Slot& slot : slots) unindexed_.erase(slot.hash);
+             }),
+      workspaces_(workers.size(), [] { return std::make_unique<Workspace>(); }),
+      tasks_(workers, 8 + std::size_t{4} * workers.size()) {}
+
+bool ChunkWriter::claim(const Digest& hash) {
+  // In this order, because a chunk enters the index before it leaves the set.
+  if (const std::lock_guard lock(mutex_); unindexed_.contains(hash)) return false;
+  if (index_.can_reuse(hash)) return false;
+  const std::lock_guard lock(mutex_);
+  unindexed_.insert(hash);
+  return true;
+}
+
+void ChunkWriter::write(ChunkGroup group) {
+  if (group.members.empty()) return;
+  tasks_.run([this, group = std::move(group)]() mutable {
+    group.ready.wait();
+    const std::shared_ptr<Workspace> workspace = workspaces_.take();
+    Bytes& encoded = workspace->encoded;
+    if (encoded.size() < group.size) encoded.resize(group.size);
+    std::vector<Slot> slots;
+    std::uint32_t offset = 0;
+    for (const TraceScope trace("compress", group.size); const auto& [hash, bytes] : group.members) {
+      const auto [codec, size] = workspace->compressor.encode(bytes, encoded.data() + offset);
+      slots.push_back(
+          {hash, offset, static_cast<std::uint32_t>(size), static_cast<std::uint32_t>(bytes.size()), 0, codec});
+      offset += static_cast<std::uint32_t>(size);
+    }
+    group.owners.clear();
+    packs_.append(slots, std::span(encoded).first(offset));
+  });
+}
+
+Digest ChunkWriter::put(Bytes chunk) {
+  if (chunk.size() > kLargestChunk) fail(Errc::unsupported, "an entry holds more than 16 MiB of attributes");
+  const Digest hash = blake3::hash(chunk, xet::kChunkKey);
+  if (claim(hash)) {
+    const auto owner = std::make_shared<const Bytes>(std::move(chunk));
+    metadata_.add(hash, *owner);
+    metadata_.owners.push_back(owner);
+    if (metadata_.full()) write(std::exchange(metadata_, {}));
+  }
+  return hash;
+}
+
+void ChunkWriter::finish() {
+  write(std::exchange(metadata_, {}));
+  tasks_.wait();
+  packs_.flush();
+  index_.merge_some();
+  index_.flush();
+}
+
+}  // namespace headrace::store

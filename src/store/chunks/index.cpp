@@ -1,0 +1,298 @@
+#include "store/chunks/index.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <tuple>
+#include <utility>
+
+#include "base/file.hpp"
+#include "base/trace.hpp"
+#include "store/chunks/merge.hpp"
+#include "store/disk/layout.hpp"
+#include "store/disk/wire.hpp"
+
+namespace headrace::store {
+namespace {
+
+// These bound memory: about 100 bytes for each loose chunk, and 3.5 for each entry of a run being written.
+constexpr std::size_t kMostLoose = 1 << 18;
+constexpr std::uint64_t kMostInRun = 1 << 24;
+constexpr std::uint64_t kFilterBudget = 96 * kMiB;
+constexpr std::size_t kFewRuns = 8;
+
+std::shared_ptr<const Pack> make_pack(PackName name, bool present, std::uint64_t size, std::size_t chunks) {
+  auto pack = std::make_shared<Pack>();
+  pack->name = std::move(name);
+  pack->present = present;
+  pack->size = size;
+  pack->chunks = static_cast<std::uint32_t>(chunks);
+  return pack;
+}
+
+auto preference(const Copy& copy) {
+  return std::tuple(!copy.pack->present, copy.pack->name.retired(), std::string_view(copy.pack->name.id),
+                    copy.slot.ordinal);
+}
+
+}  // namespace
+
+std::vector<PackName> list_packs(Disk& disk) {
+  // A listing may miss a file that is renamed while it runs, but the next one finds it.
+  std::map<std::string, PackName> by_id;
+  for (int pass = 0; pass < 2; ++pass) {
+    for (const std::string& file : disk.list(kPacks)) {
+      if (const std::optional<PackName> name = PackName::parse(file)) by_id[name->id] = *name;
+    }
+  }
+  std::vector<PackName> names;
+  names.reserve(by_id.size());
+  for (auto& [id, name] : by_id) names.push_back(std::move(name));
+  return names;
+}
+
+std::vector<std::string> list_runs(Disk& disk) {
+  std::vector<std::string> paths;
+  for (const std::string& file : disk.list(kIndex)) {
+    if (file.size() == kIdSize && is_hex(file)) paths.push_back(join_path(kIndex, file));
+  }
+  return paths;
+}
+
+Index::Index(Disk& disk, Lease* lease) : disk_(disk), lease_(lease) { load(list()); }
+
+// Runs first: every pack that they list was published before them, so one that is not found afterwards is really gone.
+Index::Listing Index::list() {
+  Listing listing;
+  listing.runs = list_runs(disk_);
+  listing.packs = list_packs(disk_);
+  return listing;
+}
+
+void Index::open_runs() {
+  std::map<std::string, std::shared_ptr<Run>> known;
+  for (ListedRun& listed : std::exchange(runs_, {})) known[listed.run->path()] = listed.run;
+  std::uint64_t filter_bytes = 0;
+  for (const std::string& path : listing_.runs) {
+    if (bad_runs_.contains(path)) continue;
+    const auto opening = [&] {
+      std::shared_ptr<Run> run = known.contains(path) ? known[path] : std::make_shared<Run>(disk_, path);
+      filter_bytes += run->filter_size();
+      if (!known.contains(path) && filter_bytes <= kFilterBudget) run->load_filter();
+      runs_.push_back({run, {}});
+    };
+    if (damage_in(opening)) bad_runs_.insert(path);
+  }
+}
+
+void Index::load(Listing listing) {
+  const TraceScope trace("load the index");
+  ++version_;
+  // A merge may take runs from under us. Finding its result is cheaper than reading their packs.
+  for (int attempt = 1;; ++attempt) {
+    listing_ = std::move(listing);
+    const std::size_t bad = bad_runs_.size();
+    open_runs();
+    if (bad_runs_.size() == bad || attempt == 3) break;
+    listing = list();
+  }
+
+  std::map<std::string, PackName> unlisted;
+  for (const PackName& name : listing_.packs) unlisted[name.id] = name;
+  packs_.clear();
+  for (ListedRun& listed : runs_) {
+    for (const PackSummary& summary : listed.run->packs()) {
+      std::shared_ptr<const Pack>& pack = packs_[summary.id];
+      if (!pack) {
+        const auto file = unlisted.extract(summary.id);
+        pack = make_pack(file ? file.mapped() : PackName{summary.id, {}}, !file.empty(), summary.size, summary.chunks);
+      }
+      listed.packs.push_back(pack);
+    }
+  }
+
+  loose_.clear();
+  loose_packs_.clear();
+  for (const auto& entry : unlisted) {
+    const PackName& name = entry.second;
+    std::uint64_t size = 0;
+    PackTable table;
+    const bool unreadable = damage_in([&] {
+                              const auto input = disk_.open(name.path());
+                              table = read_pack_table(*input, name.id, name.path());
+                              size = input->size();
+                            }).has_value();
+    packs_[name.id] = make_pack(name, true, size, table.slots.size());
+    if (!unreadable) add_loose(packs_[name.id], table.slots);
+  }
+}
+
+void Index::refresh() {
+  const std::unique_lock lock(mutex_);
+  if (Listing listing = list(); listing != listing_) load(std::move(listing));
+}
+
+void Index::distrust(const std::string& run_path) {
+  if (bad_runs_.insert(run_path).second) load(list());
+}
+
+std::vector<Copy> Index::find(const Digest& hash) {
+  std::vector<Copy> copies;
+  std::shared_lock lock(mutex_);
+  for (const ListedRun& listed : runs_) {
+    std::vector<RunEntry> entries;
+    if (damage_in([&] { entries = listed.run->find(hash); })) {
+      const std::string path = listed.run->path();
+      lock.unlock();
+      std::unique_lock exclusive(mutex_);
+      distrust(path);
+      exclusive.unlock();
+      return find(hash);
+    }
+    for (const RunEntry& entry : entries) copies.push_back({listed.packs[entry.pack], entry.slot, true});
+  }
+  for (auto [entry, end] = loose_.equal_range(hash); entry != end; ++entry) {
+    copies.push_back({loose_packs_[entry->second.pack], entry->second.slot, false});
+  }
+  std::sort(copies.begin(), copies.end(), [](const Copy& a, const Copy& b) { return preference(a) < preference(b); });
+  const auto same = [](const Copy& a, const Copy& b) { return preference(a) == preference(b); };
+  copies.erase(std::unique(copies.begin(), copies.end(), same), copies.end());
+  return copies;
+}
+
+bool Index::can_reuse(const Digest& hash) {
+  const std::vector<Copy> copies = find(hash);
+  return std::any_of(copies.begin(), copies.end(), [&](const Copy& copy) {
+    const Pack& pack = *copy.pack;
+    if (!pack.present || pack.name.retired()) return false;
+    if (!pack.whole.load()) pack.whole = disk_.status(pack.name.path()).value_or(Disk::Status{}).size == pack.size;
+    return *pack.whole.load();
+  });
+}
+
+std::vector<std::shared_ptr<const Pack>> Index::packs() {
+  const std::shared_lock lock(mutex_);
+  std::vector<std::shared_ptr<const Pack>> present;
+  for (const auto& [id, pack] : packs_) {
+    if (pack->present) present.push_back(pack);
+  }
+  return present;
+}
+
+void Index::add(const std::string& id, std::uint64_t size, std::span<const Slot> slots) {
+  const std::unique_lock lock(mutex_);
+  if (std::shared_ptr<const Pack>& pack = packs_[id]; !pack) {
+    pack = make_pack({id, {}}, true, size, slots.size());
+    add_loose(pack, slots);
+  }
+}
+
+void Index::add_loose(const std::shared_ptr<const Pack>& pack, std::span<const Slot> slots) {
+  for (const Slot& slot : slots)
+    loose_.emplace(slot.hash, RunEntry{slot, static_cast<std::uint32_t>(loose_packs_.size())});
+  loose_packs_.push_back(pack);
+  if (lease_ != nullptr && loose_.size() >= kMostLoose) write_loose();
+}
+
+void Index::write_loose() {
+  const TraceScope trace("write the index");
+  disk_.sync_folder(kPacks);
+  if (loose_packs_.empty()) return;
+  std::vector<RunEntry> entries;
+  entries.reserve(loose_.size());
+  for (const auto& [hash, entry] : loose_) entries.push_back(entry);
+  std::sort(entries.begin(), entries.end());
+  std::vector<PackSummary> summaries;
+  for (const auto& pack : loose_packs_) summaries.push_back({pack->name.id, pack->size, pack->chunks});
+
+  const std::string id = lease_->new_id();
+  RunWriter writer(disk_.create(lease_->path(id)), std::move(summaries));
+  for (const RunEntry& entry : entries) writer.add(entry);
+  written_bytes_ += writer.finish();
+  const std::string path = join_path(kIndex, id);
+  disk_.rename(lease_->path(id), path);
+  added_entries_ += entries.size();
+
+  std::shared_ptr<Run> run;
+  std::uint64_t filter_bytes = 0;
+  for (const ListedRun& listed : runs_) filter_bytes += listed.run->filter_size();
+  // Somebody may have merged it away already; then the chunks stay loose.
+  const auto opening = [&] {
+    run = std::make_shared<Run>(disk_, path);
+    if (filter_bytes + run->filter_size() <= kFilterBudget) run->load_filter();
+  };
+  if (!succeeds_unless(Errc::not_found, opening)) return;
+  runs_.push_back({run, std::exchange(loose_packs_, {})});
+  loose_.clear();
+}
+
+void Index::flush() {
+  const std::unique_lock lock(mutex_);
+  write_loose();
+  // Also for runs that we rely on but their writers have not synced yet.
+  disk_.sync_folder(kIndex);
+  // Their packs are listed anew by now.
+  for (const std::string& path : bad_runs_) disk_.remove(path);
+}
+
+std::vector<std::shared_ptr<Run>> Index::runs_by_size() const {
+  std::vector<std::shared_ptr<Run>> runs;
+  for (const ListedRun& listed : runs_) runs.push_back(listed.run);
+  std::sort(runs.begin(), runs.end(), [](const auto& a, const auto& b) { return a->entries() < b->entries(); });
+  return runs;
+}
+
+void Index::merge(const std::vector<std::shared_ptr<Run>>& runs) {
+  const auto present = [&](const std::string& id) { return packs_.contains(id) && packs_[id]->present; };
+  const bool needed = std::any_of(runs.begin(), runs.end(), [&](const auto& run) {
+    return std::any_of(run->packs().begin(), run->packs().end(),
+                       [&](const PackSummary& pack) { return present(pack.id); });
+  });
+  if (needed) {
+    const std::string id = lease_->new_id();
+    try {
+      merge_runs(runs, present, disk_.create(lease_->path(id)));
+    } catch (const UnreadableRun& unreadable) {
+      return distrust(unreadable.path);
+    }
+    disk_.rename(lease_->path(id), join_path(kIndex, id));
+    disk_.sync_folder(kIndex);
+  }
+  for (const std::shared_ptr<Run>& run : runs) disk_.remove(run->path());
+  load(list());
+}
+
+void Index::merge_some() {
+  const std::unique_lock lock(mutex_);
+  std::vector<std::shared_ptr<Run>> runs = runs_by_size();
+  if (runs.size() <= kFewRuns) return;
+  // The smallest runs, up to the last that does not dwarf those before it. So an entry's run grows by half each time
+  // that it is rewritten.
+  const std::uint64_t budget = std::clamp<std::uint64_t>(16 * added_entries_, 2 * kMostLoose, kMostInRun);
+  std::size_t count = 0;
+  for (std::uint64_t i = 0, total = 0; i < runs.size() && total + runs[i]->entries() <= budget;
+       total += runs[i++]->entries()) {
+    if (runs[i]->entries() <= 2 * total) count = i + 1;
+  }
+  runs.resize(count);
+  if (count > 1) merge(runs);
+}
+
+void Index::merge_all() {
+  const std::unique_lock lock(mutex_);
+  load(list());
+  std::vector<std::vector<std::shared_ptr<Run>>> groups;
+  std::uint64_t total = kMostInRun + 1;
+  for (const std::shared_ptr<Run>& run : runs_by_size()) {
+    if ((total += run->entries()) > kMostInRun) {
+      groups.emplace_back();
+      total = run->entries();
+    }
+    groups.back().push_back(run);
+  }
+  for (const auto& group : groups) {
+    const auto gone = [&](const PackSummary& pack) { return !packs_.contains(pack.id) || !packs_[pack.id]->present; };
+    if (group.size() > 1 || std::any_of(group[0]->packs().begin(), group[0]->packs().end(), gone)) merge(group);
+  }
+}
+
+}  // namespace headrace::store

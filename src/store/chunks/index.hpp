@@ -1,0 +1,105 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <set>
+#include <shared_mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "store/chunks/run.hpp"
+#include "store/disk/lease.hpp"
+
+namespace headrace::store {
+
+struct Pack {
+  PackName name;
+  bool present = false;
+  // Both 0 where neither a run nor the pack's own table could say.
+  std::uint64_t size = 0;
+  std::uint32_t chunks = 0;
+  // Whether the file has that size, once somebody has looked.
+  mutable std::atomic<std::optional<bool>> whole{std::nullopt};
+};
+
+struct Copy {
+  std::shared_ptr<const Pack> pack;
+  Slot slot;
+  bool in_run = false;
+};
+
+// Says where chunks are. The packs are the truth and the runs only spare us reading them: the tables of packs that no
+// sound run lists are read directly, so a run may be lost, damaged or merged away at any moment. Any thread may call.
+class Index {
+ public:
+  // With a lease it may write runs. Look-ups are safe from gc only if that lease was taken first.
+  explicit Index(Disk& disk, Lease* lease = nullptr);
+
+  [[nodiscard]] Disk& disk() const { return disk_; }
+
+  // Packs in use come first, then retired ones, then missing ones; within those, by id.
+  std::vector<Copy> find(const Digest& hash);
+  // Whether a new snapshot may name the chunk without storing it.
+  bool can_reuse(const Digest& hash);
+
+  // Those that are present.
+  std::vector<std::shared_ptr<const Pack>> packs();
+
+  // Looks at the store again. The version changes whenever what was found does.
+  void refresh();
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+
+  // Takes note of a pack that we have just published.
+  void add(const std::string& id, std::uint64_t size, std::span<const Slot> slots);
+  // Makes every pack that we know of durable, and then runs that list them all.
+  void flush();
+  // Merges runs if there are many, at a cost in proportion to what we have added.
+  void merge_some();
+  // Merges all runs that it is worth merging, leaving out packs that are gone.
+  void merge_all();
+
+  [[nodiscard]] std::uint64_t written_bytes() const { return written_bytes_; }
+
+ private:
+  struct ListedRun {
+    std::shared_ptr<Run> run;
+    std::vector<std::shared_ptr<const Pack>> packs;
+  };
+  struct Listing {
+    std::vector<std::string> runs;
+    std::vector<PackName> packs;
+
+    friend bool operator==(const Listing&, const Listing&) = default;
+  };
+
+  // All of these need the exclusive lock.
+  Listing list();
+  void load(Listing listing);
+  void open_runs();
+  void add_loose(const std::shared_ptr<const Pack>& pack, std::span<const Slot> slots);
+  void write_loose();
+  void merge(const std::vector<std::shared_ptr<Run>>& runs);
+  void distrust(const std::string& run_path);
+  [[nodiscard]] std::vector<std::shared_ptr<Run>> runs_by_size() const;
+
+  Disk& disk_;
+  Lease* const lease_;
+  std::shared_mutex mutex_;
+  std::atomic<std::uint64_t> version_ = 0;
+  Listing listing_;
+  std::map<std::string, std::shared_ptr<const Pack>> packs_;
+  std::vector<ListedRun> runs_;
+  std::set<std::string> bad_runs_;
+  // The chunks of packs that no run lists yet.
+  std::vector<std::shared_ptr<const Pack>> loose_packs_;
+  std::unordered_multimap<Digest, RunEntry, DigestHasher> loose_;
+  std::uint64_t added_entries_ = 0;
+  std::atomic<std::uint64_t> written_bytes_ = 0;
+};
+
+// The packs that are present. Where a rename shows one under two names, the retired name is given.
+std::vector<PackName> list_packs(Disk& disk);
+std::vector<std::string> list_runs(Disk& disk);
+
+}  // namespace headrace::store

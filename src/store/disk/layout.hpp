@@ -1,0 +1,12 @@
+#pragma once
+
+// The folders of a store.
+namespace headrace::store {
+
+inline constexpr const char* kPacks = "packs";
+inline constexpr const char* kIndex = "index";
+inline constexpr const char* kSnapshots = "snapshots";
+inline constexpr const char* kLeases = "leases";
+inline constexpr const char* kRetired = "retired";
+
+}  // namespace headrace::store

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "base/file.hpp"
+#include "store/restore/selection.hpp"
+
+namespace headrace::store {
+
+// Throws Errc::already_exists if restoring `root` into `destination` would destroy what it may not. Changes nothing.
+void require_no_conflicts(const GetChunk& get, const Ref& root, const Selection& selection, const File& destination,
+                          bool overwrite);
+
+}  // namespace headrace::store

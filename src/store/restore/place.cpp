@@ -1,0 +1,146 @@
+#include "store/restore/place.hpp"
+
+#include <sys/sysmacros.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <system_error>
+
+#include "base/error.hpp"
+
+namespace headrace::store {
+namespace {
+
+// An open file, or a child that cannot be opened without side effects.
+struct Subject {
+  const File& file;
+  std::string child;
+
+  [[nodiscard]] int flags() const { return child.empty() ? AT_EMPTY_PATH : AT_SYMLINK_NOFOLLOW; }
+  [[nodiscard]] struct stat status() const {
+    return child.empty() ? file.status() : file.child_status(child).value_or(file.status());
+  }
+  [[nodiscard]] bool set_owner(uid_t uid, gid_t gid) const {
+    return ::fchownat(file.fd(), child.c_str(), uid, gid, flags()) == 0;
+  }
+  [[nodiscard]] bool set_attribute(const Attribute& attribute) const {
+    const auto& [name, value] = attribute;
+    return (child.empty()
+                ? ::fsetxattr(file.fd(), name.c_str(), value.data(), value.size(), 0)
+                : ::lsetxattr(file.short_child_path(child).c_str(), name.c_str(), value.data(), value.size(), 0)) == 0;
+  }
+  [[nodiscard]] bool set_mode(mode_t mode) const {
+    return (child.empty() ? ::fchmod(file.fd(), mode) : ::fchmodat(file.fd(), child.c_str(), mode, flags())) == 0;
+  }
+  [[nodiscard]] bool set_time(Timestamp time) const {
+    const std::array<timespec, 2> times = {timespec{0, UTIME_OMIT}, timespec{time.seconds, time.nanoseconds}};
+    return (child.empty() ? ::futimens(file.fd(), times.data())
+                          : ::utimensat(file.fd(), child.c_str(), times.data(), flags())) == 0;
+  }
+};
+
+void warn_refused(Tally& tally, const Place& place, std::string_view what, int error = errno) {
+  tally.warn(place.path, fmt::format("could not {}: {}", what, std::generic_category().message(error)));
+}
+
+// In this order: a change of owner clears capabilities and set-id bits, and attributes need a writable mode.
+void apply(const Subject& subject, const Place& place, Tally& tally) {
+  const Metadata& metadata = place.entry.metadata;
+  mode_t mode = metadata.mode;
+  if (!subject.set_owner(metadata.uid, metadata.gid)) {
+    if (::geteuid() == 0) warn_refused(tally, place, "set the owner");
+    // A program must not come back running as somebody other than its owner.
+    const bool group_kept = subject.set_owner(-1, metadata.gid);
+    if (place.entry.kind == EntryKind::file && metadata.uid != ::geteuid()) mode &= ~S_ISUID;
+    if (place.entry.kind == EntryKind::file && !group_kept) mode &= ~S_ISGID;
+  }
+  // An access list sets the mode too, so it goes after the others; they are sorted, and "system" precedes "user".
+  for (auto attribute = metadata.attributes.rbegin(); attribute != metadata.attributes.rend(); ++attribute) {
+    if (subject.set_attribute(*attribute)) continue;
+    const int error = errno;
+    warn_refused(tally, place, "set the attribute " + attribute->name, error);
+  }
+  if (place.entry.kind != EntryKind::symlink && !subject.set_mode(mode)) warn_refused(tally, place, "set the mode");
+  if (!subject.set_time(metadata.modified)) return warn_refused(tally, place, "set the time");
+  // A time that the file system cannot hold is changed without an error.
+  const std::int64_t seconds = metadata.modified.seconds;
+  if ((seconds < 0 || seconds > INT32_MAX) && subject.status().st_mtime != seconds)
+    warn_refused(tally, place, "set the time", EOVERFLOW);
+}
+
+mode_t node_type(EntryKind kind) {
+  if (kind == EntryKind::pipe) return S_IFIFO;
+  if (kind == EntryKind::socket) return S_IFSOCK;
+  return kind == EntryKind::block_device ? S_IFBLK : S_IFCHR;
+}
+
+}  // namespace
+
+Draft::Draft(const File& folder) : folder_(folder) {
+  static const std::string token = random_token();
+  static std::atomic<std::uint64_t> count = 0;
+  name_ = fmt::format(".headrace-{}-{}-{}", token, ::getpid(), count++);
+}
+
+Draft::~Draft() {
+  if (!name_.empty()) ::unlinkat(folder_.fd(), name_.c_str(), 0);
+}
+
+void Draft::commit(const std::string& final_name, bool overwrite) {
+  const int fd = folder_.fd();
+  const auto move = [&](unsigned flags) { return ::renameat2(fd, name_.c_str(), fd, final_name.c_str(), flags) == 0; };
+  bool moved = move(overwrite ? 0 : RENAME_NOREPLACE);
+  // NFS and Lustre lack that flag; there the check before the restore has to do.
+  if (!moved && errno == EINVAL) moved = move(0);
+  if (!moved && errno == EISDIR) moved = ::unlinkat(fd, final_name.c_str(), AT_REMOVEDIR) == 0 && move(0);
+  if (const int error = errno; !moved) fail_system("create", folder_.child_path(final_name), error);
+  name_.clear();
+}
+
+void apply_metadata(const File& file, const Place& place, Tally& tally) { apply({file, {}}, place, tally); }
+
+File enter_folder(const File& parent, const std::string& name, bool overwrite) {
+  const auto make = [&] { return ::mkdirat(parent.fd(), name.c_str(), 0700) == 0; };
+  if (!make()) {
+    const int error = errno;
+    const std::optional<struct stat> there = parent.child_status(name);
+    if (there && S_ISDIR(there->st_mode)) {
+      // If it is not ours to change, writing there fails with the better message.
+      if ((there->st_mode & 0700) != 0700)
+        ::fchmodat(parent.fd(), name.c_str(), (there->st_mode & 07777) | 0700, AT_SYMLINK_NOFOLLOW);
+    } else if (!there || !overwrite || ::unlinkat(parent.fd(), name.c_str(), 0) != 0 || !make()) {
+      fail_system("create", parent.child_path(name), error);
+    }
+  }
+  return parent.open_child(name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+}
+
+bool place_special(const Place& place, bool overwrite, Tally& tally) {
+  const Entry& entry = place.entry;
+  const File& folder = *place.folder;
+  Draft draft(folder);
+  const int result = entry.kind == EntryKind::symlink
+                         ? ::symlinkat(entry.target.c_str(), folder.fd(), draft.name().c_str())
+                         : ::mknodat(folder.fd(), draft.name().c_str(), node_type(entry.kind) | 0600,
+                                     makedev(entry.major, entry.minor));
+  if (const int error = errno; result != 0) {
+    if (error != EPERM && error != ENOTSUP) fail_system("create", folder.child_path(entry.name), error);
+    warn_refused(tally, place, "create it", error);
+    return false;
+  }
+  apply({folder, draft.name()}, place, tally);
+  draft.commit(entry.name, overwrite);
+  return true;
+}
+
+bool place_hard_link(const Place& place, const File& first_folder, const std::string& first_name, bool overwrite) {
+  Draft draft(*place.folder);
+  if (::linkat(first_folder.fd(), first_name.c_str(), place.folder->fd(), draft.name().c_str(), 0) != 0) return false;
+  draft.commit(place.entry.name, overwrite);
+  return true;
+}
+
+}  // namespace headrace::store

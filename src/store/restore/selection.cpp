@@ -1,0 +1,46 @@
+#include "store/restore/selection.hpp"
+
+#include <filesystem>
+
+#include "base/error.hpp"
+
+namespace headrace::store {
+
+Selection Selection::of(const std::vector<std::string>& paths, const GetChunk& get, const Ref& root,
+                        std::string_view snapshot) {
+  Selection all;
+  all.everything_ = paths.empty();
+  for (const std::string& path : paths) {
+    Selection* selection = &all;
+    Ref folder = root;
+    for (const std::filesystem::path& part : std::filesystem::path(path).relative_path()) {
+      if (part.empty() || part == ".") continue;
+      const std::vector<Entry> entries = read_folder(get, folder);
+      const Entry* entry = find_entry(entries, part.native());
+      if (entry == nullptr) {
+        fail(Errc::not_found, "snapshot '{}' holds no '{}'{}; give the path as 'headrace list STORE NAME' shows it",
+             snapshot, path,
+             selection == &all && entries.size() == 1 ? fmt::format(" (its paths start with '{}')", entries[0].name)
+                                                      : "");
+      }
+      folder = entry->kind == EntryKind::folder ? entry->content : Ref{};
+      selection = &selection->parts_[entry->name];
+    }
+    selection->everything_ = true;
+  }
+  return all;
+}
+
+std::uint64_t Selection::bytes(const GetChunk& get, const Ref& folder, std::size_t depth) const {
+  std::vector<Entry> entries;
+  damage_in([&] { entries = read_folder(get, folder); });
+  std::uint64_t total = 0;
+  for (const Entry& entry : entries) {
+    const Selection* part = within(entry.name);
+    if (part == nullptr) continue;
+    total += entry.kind == EntryKind::folder ? part->bytes(get, entry.content, descend(depth)) : entry.content.size;
+  }
+  return total;
+}
+
+}  // namespace headrace::store

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "store/tree/entry.hpp"
+
+namespace headrace::store {
+
+// The part of a folder that is wanted.
+class Selection {
+ public:
+  // Empty is everything. Throws Errc::not_found at a path that the snapshot lacks.
+  static Selection of(const std::vector<std::string>& paths, const GetChunk& get, const Ref& root,
+                      std::string_view snapshot);
+
+  // Null where nothing of that entry is wanted.
+  [[nodiscard]] const Selection* within(const std::string& name) const {
+    if (everything_) return this;
+    const auto found = parts_.find(name);
+    return found == parts_.end() ? nullptr : &found->second;
+  }
+
+  // The sum of the sizes of the wanted files in folders that can be read.
+  [[nodiscard]] std::uint64_t bytes(const GetChunk& get, const Ref& folder, std::size_t depth = 0) const;
+
+ private:
+  bool everything_ = false;
+  std::map<std::string, Selection> parts_;
+};
+
+}  // namespace headrace::store

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <string>
+
+#include "base/file.hpp"
+#include "store/tree/entry.hpp"
+
+// Turns what the file system says into entries, without names or contents.
+namespace headrace::store {
+
+// Of a symlink itself. `status` came from the same path.
+Entry describe(const std::string& path, const struct stat& status);
+Entry describe(const File& file, const struct stat& status);
+
+// Whether `status` shows the same file in the state that `entry`, which has its stamp, describes.
+bool is_unchanged(const Entry& entry, const struct stat& status);
+
+// False where putting a file's time back also puts its change time back, or where there is no real one.
+bool keeps_change_times(const File& on_file_system);
+
+}  // namespace headrace::store

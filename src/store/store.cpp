@@ -1,0 +1,109 @@
+#include "headrace/store.hpp"
+
+#include <set>
+
+#include "base/error.hpp"
+#include "store/chunks/chunk_reader.hpp"
+#include "store/disk/config.hpp"
+#include "store/snapshots/publish.hpp"
+#include "store/tree/browse.hpp"
+
+// The calls that need no pipeline. Save, restore, verify and gc have files of their own.
+namespace headrace {
+namespace {
+
+using store::Snapshot;
+
+std::vector<std::string> forget_all(store::Disk& disk, const std::vector<Snapshot>& snapshots, DryRun dry_run) {
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  for (const Snapshot& snapshot : snapshots) {
+    if (!seen.insert(snapshot.version.key).second) continue;
+    if (dry_run == DryRun::no) store::forget_version(disk, snapshot.version);
+    names.push_back(snapshot.info.name);
+  }
+  return names;
+}
+
+}  // namespace
+
+Store::Store(const std::filesystem::path& folder, Execution execution)
+    : Store(store::open_posix_disk(folder), std::move(execution)) {}
+
+Store::Store(std::shared_ptr<store::Disk> disk, Execution execution)
+    : disk_(std::move(disk)), execution_(std::move(execution)) {}
+
+void Store::init() const {
+  if (store::store_exists(*disk_) || !store::prepare_for_writing(*disk_)) {
+    fail(Errc::already_exists, "{} is a store already; use it as it is, or name a new folder", disk_->location());
+  }
+}
+
+std::vector<SnapshotInfo> Store::snapshots() const {
+  store::require_store(*disk_);
+  std::vector<SnapshotInfo> infos;
+  for (const Snapshot& snapshot : store::read_snapshots(*disk_)) infos.push_back(snapshot.info);
+  return infos;
+}
+
+SnapshotInfo Store::snapshot(std::string_view name) const {
+  store::require_store(*disk_);
+  return store::open_snapshot(*disk_, name).info;
+}
+
+void Store::list(std::string_view name, const std::function<void(const EntryInfo&)>& report) const {
+  store::require_store(*disk_);
+  const Snapshot snapshot = store::open_snapshot(*disk_, name);
+  store::Index index(*disk_);
+  store::ChunkReader reader(index);
+  store::reading(*disk_, snapshot, [&] {
+    store::walk_tree(reader.getter(), snapshot.root, [&](const std::string& path, const store::Entry& entry) {
+      const store::Metadata& metadata = entry.metadata;
+      report({path, entry.kind, entry.kind == EntryKind::file ? entry.content.size : 0, metadata.mode, metadata.uid,
+              metadata.gid, metadata.modified, entry.kind == EntryKind::symlink ? entry.target : ""});
+    });
+  });
+}
+
+void Store::diff(std::string_view from, std::string_view to, const std::function<void(const Change&)>& report) const {
+  store::require_store(*disk_);
+  const Snapshot before = store::open_snapshot(*disk_, from);
+  const Snapshot after = store::open_snapshot(*disk_, to);
+  store::Index index(*disk_);
+  store::ChunkReader reader(index);
+  try {
+    store::diff_trees(reader.getter(), before.root, after.root, report);
+  } catch (const Error& error) {
+    if (error.code() != Errc::damaged) throw;
+    store::require_still_exists(*disk_, before);
+    store::require_still_exists(*disk_, after);
+    throw;
+  }
+}
+
+std::vector<std::string> Store::forget(const std::vector<std::string>& names, DryRun dry_run) const {
+  store::require_store(*disk_);
+  std::vector<Snapshot> snapshots;
+  snapshots.reserve(names.size());
+  for (const std::string& name : names) snapshots.push_back(store::find_snapshot(*disk_, name));
+  return forget_all(*disk_, snapshots, dry_run);
+}
+
+std::vector<std::string> Store::keep_last(std::uint64_t count, std::string_view series, DryRun dry_run) const {
+  if (count == 0)
+    fail(Errc::invalid_argument, "keeping the last 0 would forget every snapshot; if you mean that, name them");
+  const store::Name member =
+      store::Name::parse(series.empty() || series.ends_with('/') ? std::string(series) : std::string(series) + '/');
+  store::require_store(*disk_);
+  const std::vector<Snapshot> snapshots = store::read_snapshots(*disk_, member.series_prefix());
+  std::vector<Snapshot> old;
+  std::uint64_t newer = 0;
+  std::uint64_t newer_complete = 0;
+  for (auto snapshot = snapshots.rbegin(); snapshot != snapshots.rend(); ++snapshot, ++newer) {
+    const bool complete = snapshot->info.complete && snapshot->info.readable;
+    if ((complete ? newer_complete++ : newer) >= count) old.push_back(*snapshot);
+  }
+  return forget_all(*disk_, {old.rbegin(), old.rend()}, dry_run);
+}
+
+}  // namespace headrace

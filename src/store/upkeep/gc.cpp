@@ -1,0 +1,223 @@
+// docs/format.md argues why these steps, in this order, lose nothing.
+
+#include <algorithm>
+#include <random>
+#include <thread>
+
+#include "device/backend.hpp"
+#include "headrace/store.hpp"
+#include "store/disk/config.hpp"
+#include "store/disk/layout.hpp"
+#include "store/input/choose_device.hpp"
+#include "store/snapshots/publish.hpp"
+#include "store/upkeep/marks.hpp"
+#include "store/upkeep/rescue.hpp"
+#include "store/upkeep/retirement.hpp"
+
+namespace headrace {
+namespace store {
+namespace {
+
+// Rescued this much at a time, so that gc needs little free space to make more.
+constexpr std::uint64_t kRescueStep = 512 * kMiB;
+
+struct Verdict {
+  PackName name;
+  std::uint64_t size = 0;
+  std::uint64_t live_size = 0;  // Roughly, with its share of the table.
+  bool keep = false;
+  std::vector<bool> live;
+
+  [[nodiscard]] std::uint64_t dead_size() const { return size - live_size; }
+};
+
+Verdict judge(const Pack& pack, std::uint64_t size, PackMarks marks) {
+  constexpr std::uint64_t kTableBytesForChunk = 43;
+  const std::uint64_t live_size = std::min(size, marks.preferred_bytes + kTableBytesForChunk * marks.preferred_chunks);
+  // Rewriting a pack to gain a twentieth of it is not worth the traffic.
+  const bool keep =
+      marks.preferred_chunks > 0 && (marks.preferred_chunks == pack.chunks || size - live_size <= size / 20);
+  return {pack.name, size, live_size, keep, std::move(marks.live)};
+}
+
+// What one marking finds. The order of the members is the order in which the store must be looked at: a pack may be
+// judged only by snapshots that were listed after its writer, and all who could have reused it, were seen to have
+// ended.
+struct Survey {
+  Survey(Disk& disk, Lease* lease, const Device& device, ProgressMeter& meter)
+      : candidates(list_packs(disk)),
+        retirements(read_retirements(disk)),
+        running(lease != nullptr ? lease->others_running() : peek_at_leases(disk)),
+        snapshots(read_snapshots(disk)),
+        index(disk, lease),
+        reader(index, device) {
+    std::map<std::string, std::shared_ptr<const Pack>> indexed;
+    for (const std::shared_ptr<const Pack>& pack : index.packs()) indexed[pack->name.id] = pack;
+    std::map<std::string, PackMarks> marks = mark_live_chunks(snapshots, reader, meter);
+    for (const PackName& name : candidates) {
+      const std::shared_ptr<const Pack>& pack = indexed[name.id];
+      if (!pack || pack->name != name || is_running(running, name.id.substr(0, kTokenSize))) continue;
+      const std::uint64_t size = pack->size != 0 ? pack->size : disk.status(name.path()).value_or(Disk::Status{}).size;
+      verdicts.push_back(judge(*pack, size, std::move(marks[name.id])));
+    }
+    std::stable_sort(verdicts.begin(), verdicts.end(),
+                     [](const Verdict& a, const Verdict& b) { return a.live_size < b.live_size; });
+  }
+
+  [[nodiscard]] bool is_noted(const PackName& name) const { return retirements.contains(name.retired_by); }
+  [[nodiscard]] bool is_ripe(const PackName& name) const {
+    const auto awaited = retirements.find(name.retired_by);
+    return awaited != retirements.end() &&
+           std::none_of(awaited->second.begin(), awaited->second.end(),
+                        [&](const std::string& token) { return is_running(running, token); });
+  }
+
+  const std::vector<PackName> candidates;
+  Retirements retirements;
+  const std::vector<LeaseName> running;
+  const std::vector<Snapshot> snapshots;
+  Index index;
+  ChunkReader reader;
+  std::vector<Verdict> verdicts;  // The least alive first.
+};
+
+class Collector {
+ public:
+  Collector(Disk& disk, Lease& lease, const Execution& execution)
+      : disk_(disk), lease_(lease), device_(given_or_host(execution)), meter_(execution.progress) {}
+
+  GcReport collect() {
+    if (round(false)) round(true);
+    report_.freed_bytes = deleted_bytes_ - std::min(deleted_bytes_, written_bytes_);
+    return report_;
+  }
+
+ private:
+  // True if it retired packs that a fresh marking can delete at once.
+  bool round(bool last) {
+    Survey survey(disk_, &lease_, device_, meter_);
+    if (!unawaited_.empty()) survey.retirements[unawaited_] = {};
+    // What the marking saw as forgotten or replaced must stay so after a power cut.
+    for (const std::string& key : list_keys(disk_)) tidy_key(disk_, key);
+    disk_.sync_folder(kSnapshots);
+
+    const std::string token = random_token();
+    std::vector<Verdict*> doomed;
+    std::vector<Verdict*> retired;
+    std::set<std::string> notes_in_use = {token};
+    report_.pending_bytes = 0;
+    for (Verdict& pack : survey.verdicts) {
+      if (pack.keep) {
+        rename(pack, {});
+      } else if (survey.is_ripe(pack.name)) {
+        doomed.push_back(&pack);
+      } else {
+        report_.pending_bytes += pack.dead_size();
+        if (!survey.is_noted(pack.name) && rename(pack, token)) retired.push_back(&pack);
+        notes_in_use.insert(pack.name.retired_by);
+      }
+    }
+    disk_.sync_folder(kPacks);
+    const std::vector<LeaseName> awaited = retired.empty() ? std::vector<LeaseName>() : lease_.others_running();
+    const bool again = !retired.empty() && awaited.empty() && !last;
+    if (again) unawaited_ = token;
+
+    survey.index.refresh();
+    rescue(survey, doomed, true);
+    if (!retired.empty() && !again) {
+      write_retirement(disk_, lease_, token, awaited);
+      // Until the packs go, saves must find their live chunks elsewhere, or they would store them again.
+      rescue(survey, retired, false);
+    }
+    remove_retirements_except(disk_, notes_in_use);
+    if (!again) {
+      survey.index.merge_all();
+      survey.index.flush();
+    }
+    return again;
+  }
+
+  bool rename(Verdict& pack, const std::string& retired_by) {
+    const PackName name{pack.name.id, retired_by};
+    if (name == pack.name) return true;
+    if (!succeeds_unless(Errc::not_found, [&] { disk_.rename(pack.name.path(), name.path()); })) return false;
+    pack.name = name;
+    return true;
+  }
+
+  void rescue(Survey& survey, const std::vector<Verdict*>& packs, bool then_delete) {
+    std::uint64_t total = 0;
+    for (const Verdict* pack : packs) total += pack->live_size;
+    meter_.begin("repacking", total);
+    Rescuer rescuer(survey.reader, lease_, device_.backend().workers(), meter_);
+    for (auto next = packs.begin(); next != packs.end();) {
+      std::vector<const Verdict*> needless;
+      // Wholly dead packs go first and alone, since that takes no writing.
+      const bool dead = (*next)->live.empty();
+      for (std::uint64_t size = 0; next != packs.end() && size < kRescueStep && (*next)->live.empty() == dead; ++next) {
+        size += (*next)->live_size;
+        if (const std::optional<std::string> reason = rescuer.rescue((*next)->name, (*next)->live)) {
+          report_.damaged.push_back({(*next)->name.path(), *reason});
+        } else {
+          needless.push_back(*next);
+        }
+      }
+      if (!dead) rescuer.flush();
+      if (then_delete) std::for_each(needless.begin(), needless.end(), [&](const Verdict* pack) { remove(*pack); });
+    }
+    written_bytes_ += rescuer.written_bytes();
+    if (then_delete && !packs.empty()) disk_.sync_folder(kPacks);
+  }
+
+  // By way of the lease, so that a gc that has lost it deletes nothing.
+  void remove(const Verdict& pack) {
+    const std::string bin = lease_.path(pack.name.id);
+    if (!succeeds_unless(Errc::not_found, [&] { disk_.rename(pack.name.path(), bin); })) return lease_.require_held();
+    disk_.remove(bin);
+    deleted_bytes_ += pack.size;
+  }
+
+  Disk& disk_;
+  Lease& lease_;
+  const Device device_;
+  ProgressMeter meter_;
+  std::string unawaited_;  // The token of a retirement that found nothing running, and so needs no note.
+  std::uint64_t deleted_bytes_ = 0;
+  std::uint64_t written_bytes_ = 0;
+  GcReport report_;
+};
+
+GcReport estimate(Disk& disk, const Execution& execution) {
+  ProgressMeter meter(execution.progress);
+  const Survey survey(disk, nullptr, given_or_host(execution), meter);
+  GcReport report;
+  for (const Verdict& pack : survey.verdicts) {
+    if (!pack.keep)
+      (survey.running.empty() || survey.is_ripe(pack.name) ? report.freed_bytes : report.pending_bytes) +=
+          pack.dead_size();
+  }
+  return report;
+}
+
+}  // namespace
+}  // namespace store
+
+GcReport Store::gc(DryRun dry_run) const {
+  using namespace store;
+  require_store(*disk_);
+  if (dry_run == DryRun::yes) return estimate(*disk_, execution_);
+  prepare_for_writing(*disk_);
+  // Each announces itself and then looks, so two never both go on. Both may step back, hence the further tries.
+  for (int attempt = 0; attempt < 3; ++attempt) {
+    if (attempt > 0) std::this_thread::sleep_for(std::chrono::microseconds(std::random_device()() % 20'000));
+    Lease lease(*disk_, Lease::Purpose::gc);
+    const std::vector<LeaseName> running = lease.others_running();
+    if (std::any_of(running.begin(), running.end(), [](const LeaseName& other) { return other.is_gc; })) continue;
+    return lease.guard([&] { return Collector(*disk_, lease, execution_).collect(); });
+  }
+  GcReport report;
+  report.busy = true;
+  return report;
+}
+
+}  // namespace headrace

@@ -1,0 +1,185 @@
+#include <map>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/progress.hpp"
+#include "device/backend.hpp"
+#include "headrace/store.hpp"
+#include "store/disk/config.hpp"
+#include "store/disk/layout.hpp"
+#include "store/input/choose_device.hpp"
+#include "store/snapshots/catalog.hpp"
+#include "store/tree/entry.hpp"
+#include "store/upkeep/slices.hpp"
+
+namespace headrace {
+namespace store {
+namespace {
+
+// Saves and gc may run meanwhile, so a file that has gone is damage only if a snapshot that still exists needs it.
+class Verifier {
+ public:
+  Verifier(Disk& disk, const Execution& execution)
+      : disk_(disk),
+        device_(given_or_host(execution)),
+        meter_(execution.progress),
+        snapshots_(read_snapshots(disk)),
+        index_(disk),
+        reader_(index_, device_),
+        get_(reader_.getter()) {}
+
+  VerifyReport verify() {
+    for (const Problem& problem : check_config(disk_)) damaged_[problem.path] = problem.reason;
+    for (const std::string& path : list_runs(disk_)) check_run(path);
+    const std::vector<std::shared_ptr<const Pack>> packs = index_.packs();
+    std::uint64_t total = 0;
+    for (const auto& pack : packs) total += pack->size;
+    meter_.begin("verifying", total);
+    for (const auto& pack : packs) check_pack(pack);
+    for (const Snapshot& snapshot : snapshots_) check_snapshot(snapshot);
+    for (const auto& [path, reason] : damaged_) report_.damaged.push_back({path, reason});
+    return report_;
+  }
+
+ private:
+  struct Findings {
+    std::vector<std::string> lost_paths;
+    std::map<std::string, std::string> damaged;
+  };
+
+  void check_run(const std::string& path) {
+    const std::optional<Error> damage = damage_in([&] {
+      Run run(disk_, path);
+      run.load_filter();
+      for (std::uint64_t bucket = 0; !run.read_on(bucket).empty();) meter_.advance(0);
+    });
+    if (damage && damage->code() != Errc::not_found) damaged_[path] = damage->what();
+  }
+
+  void check_pack(const std::shared_ptr<const Pack>& pack) {
+    const std::string path = pack->name.path();
+    std::shared_ptr<const Disk::Input> input;
+    PackTable table;
+    const std::optional<Error> damage = damage_in([&] {
+      input = disk_.open(path);
+      table = read_pack_table(*input, pack->name.id, path);
+    });
+    if (damage && damage->code() != Errc::not_found) damaged_[path] = damage->what();
+    if (damage) return;
+    reader_.keep_open(pack->name.id, input);
+
+    std::mutex mutex;
+    std::set<std::uint16_t> bad;
+    std::uint64_t altered = 0;
+    const std::vector<std::span<const Slot>> slices = slice_slots(table.slots);
+    device_.backend().workers().parallel_for(slices.size(), [&](std::size_t slice) {
+      std::vector<Copy> copies;
+      for (const Slot& slot : slices[slice]) copies.push_back({pack, slot});
+      const CheckedCopies checked(reader_, copies);
+      const std::vector<std::uint32_t> checks = stored_checks(checked.slots, checked.stored.data());
+      meter_.advance(checked.stored.size());
+      const std::lock_guard lock(mutex);
+      for (std::size_t i = 0; i < copies.size(); ++i) {
+        const std::uint16_t ordinal = copies[i].slot.ordinal;
+        if (!checked.good[i]) bad.insert(ordinal);
+        if (!checked.good[i] || checks[i] != table.stored_checks[ordinal]) ++altered;
+      }
+    });
+    if (altered > 0 && disk_.status(path))
+      damaged_[path] = fmt::format("{} has damage in {} of its {} chunks", path, altered, table.slots.size());
+    report_.chunks += table.slots.size();
+    report_.stored_bytes += input->size();
+    bad_ordinals_[pack->name.id] = std::move(bad);
+  }
+
+  void check_snapshot(const Snapshot& snapshot) {
+    Findings findings;
+    for (const Problem& problem : snapshot.bad_copies) findings.damaged[problem.path] = problem.reason;
+    if (!snapshot.info.readable) findings.lost_paths.emplace_back();
+    check_folder(snapshot.root, {}, 0, findings);
+    if ((!findings.lost_paths.empty() || !findings.damaged.empty()) && !still_exists(disk_, snapshot)) return;
+    ++report_.snapshots;
+    damaged_.merge(findings.damaged);
+    for (const std::string& path : findings.lost_paths) report_.lost.push_back({snapshot.info.name, path});
+  }
+
+  void check_folder(const Ref& folder, const std::string& path, std::size_t depth, Findings& findings) {
+    if (sound_folders_.contains(folder)) return;
+    meter_.advance(0);
+    const std::size_t lost_before = findings.lost_paths.size();
+    std::vector<Entry> entries;
+    if (!check_list(folder, findings) || damage_in([&] { entries = read_folder(get_, folder); }))
+      findings.lost_paths.push_back(path);
+    for (const Entry& entry : entries) {
+      if (entry.kind == EntryKind::folder) {
+        check_folder(entry.content, join_path(path, entry.name), descend(depth), findings);
+      } else if (!check_list(entry.content, findings)) {
+        findings.lost_paths.push_back(join_path(path, entry.name));
+      }
+    }
+    if (findings.lost_paths.size() == lost_before) sound_folders_.insert(folder);
+  }
+
+  bool check_list(const Ref& ref, Findings& findings) {
+    if (ref.level == Ref::kHole || sound_nodes_.contains(ref)) return true;
+    bool sound = check_chunk(ref, findings);
+    if (!sound || !ref.is_node()) return sound;
+    std::vector<Ref> members;
+    if (damage_in([&] { members = read_node(get_, ref); })) return false;
+    for (const Ref& member : members) sound = check_list(member, findings) && sound;
+    if (sound) sound_nodes_.insert(ref);
+    return sound;
+  }
+
+  bool check_chunk(const Ref& ref, Findings& findings) {
+    std::vector<Copy> copies = index_.find(ref.hash);
+    const auto listed = [&] {
+      return std::any_of(copies.begin(), copies.end(), [](const Copy& copy) { return copy.in_run; });
+    };
+    // A save writes the index before it publishes, so a run that should list this chunk is lost.
+    if (!copies.empty() && !listed() && !findings.damaged.contains(kIndex)) {
+      const auto look_again = [&] {
+        copies = index_.find(ref.hash);
+        return listed();
+      };
+      if (!retry_while_store_changes(index_, look_again))
+        findings.damaged[kIndex] = "part of the index is lost; the next save or gc rebuilds it";
+    }
+
+    const auto fits = [&](std::uint64_t size) { return ref.is_node() || size == ref.size; };
+    for (const Copy& copy : copies) {
+      const auto bad = bad_ordinals_.find(copy.pack->name.id);
+      if (bad != bad_ordinals_.end() && !bad->second.contains(copy.slot.ordinal) && fits(copy.slot.size)) return true;
+    }
+    // It may lie in a pack whose table is damaged, or have been moved since the packs were read.
+    if (Bytes chunk; !damage_in([&] { chunk = get_(ref.hash); })) return fits(chunk.size());
+    for (const Copy& copy : copies) {
+      if (!copy.pack->present) findings.damaged[copy.pack->name.path()] = copy.pack->name.path() + " is missing";
+    }
+    return false;
+  }
+
+  Disk& disk_;
+  const Device device_;
+  ProgressMeter meter_;
+  const std::vector<Snapshot> snapshots_;  // Listed before the index is loaded, so that it knows their chunks.
+  Index index_;
+  ChunkReader reader_;
+  const GetChunk get_;
+  std::map<std::string, std::set<std::uint16_t>> bad_ordinals_;  // For each pack that was read through.
+  std::set<Ref> sound_folders_;
+  std::set<Ref> sound_nodes_;
+  std::map<std::string, std::string> damaged_;
+  VerifyReport report_;
+};
+
+}  // namespace
+}  // namespace store
+
+VerifyReport Store::verify() const {
+  store::require_store(*disk_);
+  return store::Verifier(*disk_, execution_).verify();
+}
+
+}  // namespace headrace
