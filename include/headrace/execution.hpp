@@ -1,19 +1,12 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 #include <optional>
-#include <string_view>
 
 #include "headrace/device.hpp"
+#include "headrace/progress.hpp"
 
 namespace headrace {
-
-struct Progress {
-  std::string_view stage;  // One word for people, such as "saving".
-  std::uint64_t done_bytes = 0;
-  std::uint64_t total_bytes = 0;  // 0 while unknown.
-};
 
 // Where work on files runs, and who hears of it.
 struct Execution {

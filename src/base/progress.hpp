@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string_view>
 
-#include "headrace/execution.hpp"
+#include "headrace/progress.hpp"
 
 namespace headrace {
 

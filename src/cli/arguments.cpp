@@ -73,16 +73,17 @@ class Parser {
     return app.add_option_function<std::string>(name, set, help)->type_name(type);
   }
 
-  // Takes one value each time that it is given. CLI11's vectors would unpack "[a,b]", which is a fine glob or file
-  // name.
+  // Takes any number of values. CLI11's own vectors would unpack "[a,b]", which is a fine glob or file name. Without
+  // them, it feeds a positional only until that has the least that it expects.
   static CLI::Option* add_repeated(CLI::App& app, const std::string& name, std::vector<std::string>& values,
                                    const std::string& help) {
     const auto append = [&values](const CLI::results_t& given) {
       values.insert(values.end(), given.begin(), given.end());
       return true;
     };
+    constexpr int kEndless = CLI::detail::expected_max_vector_size;
     return app.add_option(name, append, help)
-        ->expected(1, CLI::detail::expected_max_vector_size)
+        ->expected(name.starts_with('-') ? 1 : kEndless, kEndless)
         ->allow_extra_args(false)
         ->take_all();
   }

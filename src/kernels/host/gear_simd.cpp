@@ -1,5 +1,5 @@
-// The gear scan with one stretch of the input in each lane. Its cost is two loads a byte, the byte and its table entry;
-// plain loads do that faster than gather instructions, so vectors wider than 128 bits gain nothing.
+// The gear scan with one stretch of the input in each lane. Its cost is two loads a byte, the byte and its table entry.
+// Plain loads do that faster than gather instructions, and four lanes already keep the load ports full.
 
 #include <algorithm>
 #include <array>
@@ -37,39 +37,41 @@ HWY_NOINLINE void scan_bytewise(const std::byte* bytes, std::uint64_t begin, std
 #if HWY_TARGET != HWY_SCALAR
 
 namespace hn = hwy::HWY_NAMESPACE;
-using Pair = hn::FixedTag<std::uint64_t, 2>;
+using Tag = hn::CappedTag<std::uint64_t, 4>;
+constexpr std::size_t kLanes = hn::MaxLanes(Tag());
 
-HWY_INLINE hn::Vec<Pair> roll(hn::Vec<Pair> hashes, std::byte first, std::byte second) {
-  const hn::Half<Pair> one;
-  return hn::Add(hn::Add(hashes, hashes),
-                 hn::Combine(Pair(), hn::Load(one, &gear(second)), hn::Load(one, &gear(first))));
+// The table entries of `first` and of the bytes `stride` apart from `rest` on.
+HWY_INLINE hn::Vec<Tag> look_up(std::byte first, const std::byte* rest, std::uint64_t stride) {
+  const auto pair = [](std::byte even, std::byte odd)
+                        HWY_ATTR { return hn::OddEven(hn::Set(Tag(), gear(odd)), hn::Set(Tag(), gear(even))); };
+  if constexpr (kLanes == 2) return pair(first, rest[0]);
+  return hn::ConcatUpperLower(Tag(), pair(rest[stride], rest[2 * stride]), pair(first, rest[0]));
 }
 
-// Four lanes, each `stride` bytes long. They only notice that a stretch holds a candidate; those few are scanned again.
+// Each lane is `stride` bytes long. The lanes only notice that a step holds a candidate; those few are scanned again.
 void scan_lanes(const std::byte* bytes, std::uint64_t begin, std::uint64_t stride, std::uint64_t* bitmap) {
-  constexpr std::uint64_t kStretch = 32;
-  const hn::Repartition<std::uint16_t, Pair> shorts;
-  std::array<std::uint64_t, 4> starts{};
-  for (std::size_t lane = 0; lane < 4; ++lane) starts[lane] = hash_before(bytes, begin + lane * stride);
-  auto front = hn::LoadU(Pair(), &starts[0]);
-  auto back = hn::LoadU(Pair(), &starts[2]);
+  constexpr std::uint64_t kStep = 32;
+  const Tag tag;
+  const hn::Repartition<std::uint16_t, Tag> shorts;
+  std::array<std::uint64_t, kLanes> starts{};
+  for (std::size_t lane = 0; lane < kLanes; ++lane) starts[lane] = hash_before(bytes, begin + lane * stride);
+  auto hashes = hn::LoadU(tag, starts.data());
 
-  for (std::uint64_t at = begin; at < begin + stride; at += kStretch) {
-    const std::byte* a = bytes + at;
-    const std::byte* b = a + stride;
-    const std::byte* c = b + stride;
-    const std::byte* d = c + stride;
+  for (std::uint64_t at = begin; at < begin + stride; at += kStep) {
     auto least = hn::Set(shorts, 1);
+    std::uint32_t word = 0;
 #pragma GCC unroll 32
-    for (std::size_t i = 0; i < kStretch; ++i) {
-      front = roll(front, a[i], b[i]);
-      back = roll(back, c[i], d[i]);
-      least = hn::Min(least, hn::Min(hn::BitCast(shorts, front), hn::BitCast(shorts, back)));
+    for (std::size_t i = 0; i < kStep; ++i) {
+      // One lane takes its bytes from words, which moves some work from the load ports to idle ones. The empty asm
+      // keeps the compiler from undoing that.
+      word = i % 4 == 0 ? load<std::uint32_t>(bytes + at + i) : word >> 8;
+      asm("" : "+r"(word));
+      hashes = hn::Add(hn::Add(hashes, hashes), look_up(static_cast<std::byte>(word), bytes + at + stride + i, stride));
+      least = hn::Min(least, hn::BitCast(shorts, hashes));
     }
-    const auto tops = hn::ShiftRight<48>(hn::BitCast(Pair(), least));
-    if (HWY_LIKELY(hn::AllFalse(Pair(), hn::Eq(tops, hn::Zero(Pair()))))) continue;
-    for (std::size_t lane = 0; lane < 4; ++lane) {
-      scan_bytewise(bytes, at + lane * stride, at + lane * stride + kStretch, bitmap);
+    if (HWY_LIKELY(hn::AllFalse(tag, hn::Eq(hn::ShiftRight<48>(hn::BitCast(tag, least)), hn::Zero(tag))))) continue;
+    for (std::size_t lane = 0; lane < kLanes; ++lane) {
+      scan_bytewise(bytes, at + lane * stride, at + lane * stride + kStep, bitmap);
     }
   }
 }
@@ -81,9 +83,9 @@ void scan_lanes(const std::byte* bytes, std::uint64_t begin, std::uint64_t strid
 void scan_range(const std::byte* bytes, std::uint64_t begin, std::uint64_t end, std::uint64_t* bitmap) {
   std::fill(bitmap + begin / 64, bitmap + divide_up(end, 64), 0);
 #if HWY_TARGET != HWY_SCALAR
-  const std::uint64_t stride = (end - begin) / 256 * 64;
+  const std::uint64_t stride = (end - begin) / (64 * kLanes) * 64;
   scan_lanes(bytes, begin, stride, bitmap);
-  begin += 4 * stride;
+  begin += kLanes * stride;
 #endif
   scan_bytewise(bytes, begin, end, bitmap);
 }

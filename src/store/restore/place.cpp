@@ -32,6 +32,9 @@ struct Subject {
                 ? ::fsetxattr(file.fd(), name.c_str(), value.data(), value.size(), 0)
                 : ::lsetxattr(file.short_child_path(child).c_str(), name.c_str(), value.data(), value.size(), 0)) == 0;
   }
+  void remove_attribute(const char* name) const {
+    child.empty() ? ::fremovexattr(file.fd(), name) : ::lremovexattr(file.short_child_path(child).c_str(), name);
+  }
   [[nodiscard]] bool set_mode(mode_t mode) const {
     return (child.empty() ? ::fchmod(file.fd(), mode) : ::fchmodat(file.fd(), child.c_str(), mode, flags())) == 0;
   }
@@ -57,13 +60,18 @@ void apply(const Subject& subject, const Place& place, Tally& tally) {
     if (place.entry.kind == EntryKind::file && metadata.uid != ::geteuid()) mode &= ~S_ISUID;
     if (place.entry.kind == EntryKind::file && !group_kept) mode &= ~S_ISGID;
   }
+  // What is made in a folder with a default access list inherits one, and maybe a mode that shuts its owner out.
+  const bool is_symlink = place.entry.kind == EntryKind::symlink;
+  if (!is_symlink) subject.remove_attribute("system.posix_acl_access");
+  if (place.entry.kind == EntryKind::folder) subject.remove_attribute("system.posix_acl_default");
+  if (!is_symlink && !metadata.attributes.empty()) (void)subject.set_mode(0700);
   // An access list sets the mode too, so it goes after the others; they are sorted, and "system" precedes "user".
   for (auto attribute = metadata.attributes.rbegin(); attribute != metadata.attributes.rend(); ++attribute) {
     if (subject.set_attribute(*attribute)) continue;
     const int error = errno;
     warn_refused(tally, place, "set the attribute " + attribute->name, error);
   }
-  if (place.entry.kind != EntryKind::symlink && !subject.set_mode(mode)) warn_refused(tally, place, "set the mode");
+  if (!is_symlink && !subject.set_mode(mode)) warn_refused(tally, place, "set the mode");
   if (!subject.set_time(metadata.modified)) return warn_refused(tally, place, "set the time");
   // A time that the file system cannot hold is changed without an error.
   const std::int64_t seconds = metadata.modified.seconds;

@@ -211,7 +211,7 @@ GcReport Store::gc(DryRun dry_run) const {
   for (int attempt = 0; attempt < 3; ++attempt) {
     if (attempt > 0) std::this_thread::sleep_for(std::chrono::microseconds(std::random_device()() % 20'000));
     Lease lease(*disk_, Lease::Purpose::gc);
-    const std::vector<LeaseName> running = lease.others_running();
+    const std::vector<LeaseName> running = lease.guard([&] { return lease.others_running(); });
     if (std::any_of(running.begin(), running.end(), [](const LeaseName& other) { return other.is_gc; })) continue;
     return lease.guard([&] { return Collector(*disk_, lease, execution_).collect(); });
   }

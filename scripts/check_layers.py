@@ -1,0 +1,67 @@
+"""Checks that includes point down the layers, and that vendor code stays in its own folders."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# A layer may include itself and lower ones, but not its neighbours.
+HEIGHT = {"base": 0, "device": 1, "kernels": 2, "transfer": 2, "store": 3, "cli": 4}
+# The layer that implements each public header.
+PUBLIC = {
+    "error.hpp": "base",
+    "export.hpp": "base",
+    "text.hpp": "base",
+    "version.hpp": "base",
+    "progress.hpp": "base",
+    "device.hpp": "device",
+    "execution.hpp": "device",
+    "chunking.hpp": "kernels",
+    "hashing.hpp": "kernels",
+    "files.hpp": "store",
+    "store.hpp": "store",
+}
+INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
+CUDA_HEADER = re.compile(r"cuda|cub/|cublas|thrust/")
+
+
+def layer_of(path: str) -> str | None:
+    """Takes a path as an include spells it. None for what is not ours."""
+    top, _, rest = path.partition("/")
+    if top == "headrace":
+        return PUBLIC.get(rest, "unknown")
+    return top if top in HEIGHT else None
+
+
+def fault(source: str, included: str) -> str | None:
+    own, other = layer_of(source), layer_of(included)
+    if ".." in included.split("/"):
+        return "is not written from the top of src/"
+    if source.startswith("headrace/") and not included.startswith("headrace/") and re.search(r"[./]", included):
+        return "is neither public nor standard"
+    if (CUDA_HEADER.match(included) or "/cuda/" in included) and "/cuda/" not in source:
+        return "belongs in a cuda/ folder"
+    if own is None or other is None or other == own:
+        return None
+    if own == "cli" and not included.startswith("headrace/"):
+        return "is not public"
+    if HEIGHT.get(other, len(HEIGHT)) >= HEIGHT.get(own, 0):
+        return f"lies in {other}, which is not below {own}"
+    return None
+
+
+def faults(root: Path) -> Iterator[str]:
+    for folder in (root / "include", root / "src"):
+        for path in sorted(folder.rglob("*.[ch]*")):
+            source = path.relative_to(folder).as_posix()
+            if layer_of(source) not in HEIGHT:
+                yield f"{source}: belongs to no layer; add it to scripts/check_layers.py"
+            if path.suffix in (".cu", ".cuh") and "/cuda/" not in source:
+                yield f"{source}: belongs in a cuda/ folder"
+            for included in INCLUDE.findall(path.read_text()):
+                if problem := fault(source, included):
+                    yield f"{source}: {included} {problem}"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(faults(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[1])) or None)

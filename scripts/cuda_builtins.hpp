@@ -1,0 +1,38 @@
+#pragma once
+
+// Declares what nvcc has built in, so that clang-tidy can read .cu files as plain C++ whichever toolkit is installed.
+// Nothing is compiled with it.
+
+#include <cuda_runtime.h>
+
+// NOLINTBEGIN
+#undef __noinline__
+#define __noinline__
+#define __launch_bounds__(...)
+
+extern const uint3 threadIdx, blockIdx;
+extern const dim3 blockDim, gridDim;
+
+template <class T>
+T min(T, T);
+template <class T>
+T max(T, T);
+template <class T>
+T __ldg(const T*);
+template <class T>
+T __ldcv(const T*);
+template <class T>
+T __shfl_sync(unsigned, T, int);
+template <class T>
+T __shfl_up_sync(unsigned, T, unsigned);
+unsigned __ballot_sync(unsigned, bool);
+bool __any_sync(unsigned, bool);
+unsigned __dp4a(unsigned, unsigned, unsigned);
+unsigned __funnelshift_r(unsigned, unsigned, unsigned);
+int __clz(int);
+int __ffs(int);
+unsigned atomicInc(unsigned*, unsigned);
+void __nanosleep(unsigned);
+void __syncthreads();
+void __threadfence_system();
+// NOLINTEND

@@ -1,0 +1,65 @@
+"""hash, chunks and compare, against hf-xet and b3sum."""
+
+import subprocess
+from pathlib import Path
+
+import hf_xet
+import pytest
+from helpers import COMMAND, MIB, noise, put
+
+
+@pytest.fixture
+def files(headrace):
+    sizes = [0, 1, 1023, 1024, 1025, 8191, 8192, 131072, 131073, 262144, 262145, 8 * MIB, 70 * MIB + 3]
+    names = [str(put(f"noise-{size}", noise(size, size))) for size in sizes]
+    return [*names, str(put("zeros", bytes(9 * MIB))), str(put("repeats", noise(70_001) * 200)), COMMAND]
+
+
+def test_xet_hashes_equal_those_of_hf_xet(headrace, device, files):
+    expected = [f"{result.hash}  {name}" for result, name in zip(hf_xet.hash_files(files), files, strict=True)]
+    assert headrace("hash", "--device", device, *files).stdout.decode().splitlines() == expected
+
+
+def test_blake3_lines_equal_those_of_b3sum(headrace, device, files):
+    files += [str(put(name)) for name in ("new\nline", "back\\slash", "[a,b]")] + ["/proc/version"]
+    expected = subprocess.check_output(["b3sum", *files])
+    assert headrace("hash", "--algo", "blake3", "--device", device, *files).stdout == expected
+
+
+@pytest.mark.parametrize("algo", ["xet", "blake3"])
+def test_standard_input_equals_a_file(headrace, device, algo):
+    data = noise(17 * MIB)
+    words = ("hash", "--algo", algo, "--device", device, put("file", data), "-")
+    from_file, from_input = headrace.json(*words, input=data)["files"]
+    assert from_input == {"path": "-", "hash": from_file["hash"]}
+
+
+def test_a_missing_file_does_not_stop_the_others(headrace):
+    result = headrace("hash", put("a"), "absent", put("b"), status=1)
+    assert [line[66:] for line in result.stdout.splitlines()] == [b"a", b"b"]
+    assert result.stderr == b"headrace: open absent: No such file or directory\n"
+
+
+def test_chunk_lines(headrace, device):
+    hello = headrace("chunks", "--device", device, "-", input=b"Hello World!").stdout
+    assert hello == b"0 12 d8d408e608fb9ca213b9909a65d86d725f2de4d8d540324be8a363e7a6e228cb\n"
+    put("file", noise(150_000))
+    for spelling, size in (("64k", 65536), ("64KIB", 65536), ("0.1 mb", 100_000)):
+        chunks = headrace.json("chunks", "--chunker", "fixed", "--chunk-size", spelling, "file")["chunks"]
+        expected = [(offset, min(size, 150_000 - offset)) for offset in range(0, 150_000, size)]
+        assert [(chunk["offset"], chunk["length"]) for chunk in chunks] == expected
+
+
+def test_similarity_is_the_share_of_the_second_file(headrace):
+    data = noise(8 * MIB)
+    put("whole", data)
+    put("shifted half", data[1 : 4 * MIB])
+    assert headrace.json("compare", "whole", "shifted half")["similarity"] > 0.93
+    assert headrace.json("compare", "shifted half", "whole")["similarity"] == pytest.approx(0.49, abs=0.03)
+    assert headrace.json("compare", "--chunker", "fixed", "whole", "shifted half")["similarity"] == 0
+    assert headrace("compare", "whole", "whole").stdout.startswith(b"100.00% similar")
+
+
+def test_a_result_that_cannot_be_written_is_a_failure(headrace):
+    with Path("/dev/full").open("w") as full:
+        assert subprocess.run([COMMAND, "hash", put("file")], stdout=full, stderr=subprocess.PIPE).returncode == 1

@@ -1,0 +1,103 @@
+"""Several processes at once, signals, and what a terminal shows."""
+
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from helpers import COMMAND, MIB, noise, put, survey
+
+
+def start(*words, **options):
+    return subprocess.Popen(
+        [COMMAND, *words], **{"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, **options}
+    )
+
+
+def stop_when(process, condition):
+    """Lets the process run in short spurts, so that it cannot end before the condition is seen."""
+    while True:
+        process.send_signal(signal.SIGSTOP)
+        assert os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT).si_code == os.CLD_STOPPED
+        if condition():
+            return
+        process.send_signal(signal.SIGCONT)
+        time.sleep(0.002)
+
+
+def test_many_saves_create_one_store_and_one_wins_each_name(headrace):
+    put("tree/file", noise(MIB))
+    processes = [start("save", "new/store", "tree", "--name", f"name-{number % 4}") for number in range(16)]
+    statuses = [process.wait(timeout=120) for process in processes]
+    assert [sorted(statuses[name::4]) for name in range(4)] == [[0, 1, 1, 1]] * 4
+    assert sorted(headrace.names("new/store")) == [f"name-{number}" for number in range(4)]
+    headrace("gc", "new/store")
+    assert headrace.json("verify", "new/store")["stored_bytes"] < 1.1 * MIB
+
+
+def test_a_running_save_delays_gc_and_a_killed_one_does_not(headrace):
+    put("old", noise(MIB))
+    headrace("save", "store", "old", "--name", "old")
+    headrace("forget", "store", "old")
+    put("tree/file", noise(64 * MIB, 1))
+    process = start("save", "store", "tree")
+    try:
+        stop_when(process, lambda: list(Path("store/leases").glob("*/*")))
+        report = headrace.json("gc", "store")
+        assert report["freed_bytes"] == 0 and report["pending_bytes"] > MIB
+    finally:
+        process.kill()
+        process.wait()
+    assert headrace.json("gc", "store")["freed_bytes"] > MIB
+    assert [os.listdir(f"store/{folder}") for folder in ("leases", "packs", "index", "retired")] == [[]] * 4
+
+
+def test_an_interrupted_restore_leaves_no_partial_file(headrace):
+    put("tree/big", noise(MIB) * 200)
+    headrace("save", "store", "tree")
+    process = start("restore", "store", "latest", "out", "--threads", "1")
+    stop_when(process, lambda: list(Path("out/tree").glob(".headrace-*")))
+    time.sleep(0.15)
+    process.send_signal(signal.SIGINT)
+    process.send_signal(signal.SIGCONT)
+    assert process.wait(timeout=120) == -signal.SIGINT
+    assert os.listdir("out/tree") == []
+    headrace("restore", "store", "latest", "out")
+    assert survey("out/tree") == survey("tree")
+
+
+def test_progress_shows_on_a_terminal_only(headrace):
+    put("tree/big", noise(MIB) * 200)
+
+    def slow_save(stderr, *options):
+        process = start("save", "store", "tree", "--reread", "--threads", "1", *options, stderr=stderr)
+        while process.poll() is None:
+            process.send_signal(signal.SIGSTOP)
+            time.sleep(0.05)
+            process.send_signal(signal.SIGCONT)
+            time.sleep(0.005)
+        return process
+
+    screen, terminal = pty.openpty()
+    slow_save(terminal)
+    os.write(terminal, b"|")
+    slow_save(terminal, "--quiet")
+    os.write(terminal, b"|")
+    shown = b""
+    while shown.count(b"|") < 2:
+        shown += os.read(screen, 65536)
+    assert re.search(rb"\rsaving  \d+%  [\d.]+ MiB of 200 MiB  [\d.]+ .iB/s  \d+:\d\d left", shown)
+    assert shown.endswith(b"\r\x1b[K||")
+    assert slow_save(subprocess.PIPE).stderr.read() == b""
+
+
+def test_the_trace_is_a_timeline_of_every_stage(headrace, device):
+    put("tree/file", noise(4 * MIB))
+    headrace("save", "store", "tree", "--device", device, env={**os.environ, "HEADRACE_TRACE": "trace.json"})
+    events = [event for event in json.loads(Path("trace.json").read_text()) if event["ph"] == "X"]
+    assert {"read", "cut and hash", "compress", "write", "sync"} <= {event["name"] for event in events}
+    assert sum(event["args"]["bytes"] for event in events if event["name"] == "read") == 4 * MIB

@@ -1,0 +1,118 @@
+// Cuts the power, and fails the disk, at every single operation.
+
+#include <atomic>
+
+#include "support/store_fixture.hpp"
+
+namespace headrace::test {
+namespace {
+
+using namespace std::chrono_literals;
+using Disk = std::shared_ptr<MemoryDisk>;
+using Survivors = MemoryDisk::Survivors;
+
+class Crashes : public StoreTest {
+ protected:
+  void expect_atomic(const std::function<void(const Disk&)>& action, const State& before, const State& after) {
+    fail_each_operation(action, before, after);
+    cut_power_at_each_write(action, before, after);
+  }
+
+ private:
+  void cut_power_at_each_write(const std::function<void(const Disk&)>& action, const State& before,
+                               const State& after) {
+    std::mutex mutex;
+    std::vector<std::pair<std::string, Disk>> remains;
+    action(disk_->handle([&](const MemoryDisk::Operation& operation) {
+      if (!operation.writes) return;
+      const std::lock_guard lock(mutex);
+      for (const Survivors survivors : {Survivors::all, Survivors::synced, Survivors::some}) {
+        remains.emplace_back(operation.name + ' ' + operation.path, disk_->copy(survivors, remains.size()));
+      }
+    }));
+    ASSERT_GT(remains.size(), 9);
+    for (const auto& [operation, disk] : remains) {
+      SCOPED_TRACE("power cut before " + operation);
+      expect_usable(disk, before, after);
+    }
+    EXPECT_EQ(state_of(disk_->copy(Survivors::synced)), after) << "what was acknowledged must be durable";
+  }
+
+  void fail_each_operation(const std::function<void(const Disk&)>& action, const State& before, const State& after) {
+    for (int doomed = 0;; ++doomed) {
+      const Disk disk = disk_->copy();
+      std::atomic<int> count = 0;
+      const auto failing = disk->handle([&](const MemoryDisk::Operation& operation) {
+        if (count++ == doomed)
+          throw Error(operation.writes ? Errc::no_space : Errc::io, operation.name + ' ' + operation.path);
+      });
+      const bool acknowledged = !failure_of([&] { action(failing); });
+      if (count <= doomed) return;
+      SCOPED_TRACE("failure of operation " + std::to_string(doomed));
+      expect_usable(disk, acknowledged ? after : before, after);
+    }
+  }
+
+  // With no manual step, the store is in one state or the other, takes a save, and can be cleaned.
+  void expect_usable(const Disk& disk, const State& before, const State& after) {
+    State state;
+    if (failure_of([&] { (void)open(disk).snapshots(); }) != Errc::not_a_store) state = state_of(disk);
+    ASSERT_TRUE(state == before || state == after) << testing::PrintToString(state);
+    save(disk, 'c', "next");
+    state["next"] = 'c';
+    disk->pass_time(1h);
+    EXPECT_EQ(open(disk).gc().pending_bytes, 0);
+    EXPECT_EQ(state_of(disk), state);
+    EXPECT_TRUE(disk->list("leases").empty());
+  }
+};
+
+TEST_F(Crashes, TheSaveThatCreatesTheStore) {
+  expect_atomic([&](const Disk& disk) { save(disk, 'a', "one"); }, {}, {{"one", 'a'}});
+}
+
+TEST_F(Crashes, ASaveThatReplaces) {
+  save(disk_, 'a', "one");
+  expect_atomic([&](const Disk& disk) { save(disk, 'b', "one", true); }, {{"one", 'a'}}, {{"one", 'b'}});
+}
+
+TEST_F(Crashes, Forgetting) {
+  save(disk_, 'a', "one");
+  save(disk_, 'b', "two");
+  expect_atomic([&](const Disk& disk) { open(disk).forget({"one"}); }, {{"one", 'a'}, {"two", 'b'}}, {{"two", 'b'}});
+}
+
+TEST_F(Crashes, AGcThatRepacksAndMerges) {
+  save(disk_, 'a', "one");
+  save(disk_, 'b', "two");
+  save(disk_, 'c', "three");
+  open(disk_).forget({"one", "three"});
+  const std::uint64_t size = disk_->bytes_in("packs");
+  expect_atomic([&](const Disk& disk) { open(disk).gc(); }, {{"two", 'b'}}, {{"two", 'b'}});
+  EXPECT_LT(disk_->bytes_in("packs"), size - 45'000);
+}
+
+// The forgetting stalls before its sync, and a gc acts on what it sees.
+TEST_F(Crashes, AGcDoesNotTrustAForgettingThatIsNotYetDurable) {
+  save(disk_, 'a', "one");
+  Disk remains;
+  open(disk_->handle([&](const MemoryDisk::Operation& operation) {
+    if (operation.name != "sync_folder" || remains) return;
+    EXPECT_GT(open(disk_).gc().freed_bytes, 0);
+    remains = disk_->copy(Survivors::synced);
+  })).forget({"one"});
+  EXPECT_EQ(state_of(remains), State{});
+}
+
+TEST_F(Crashes, TheNextSaveReusesFinishedPacks) {
+  Disk remains;
+  const auto watched = disk_->handle([&](const MemoryDisk::Operation& operation) {
+    if (operation.name == "rename" && operation.path.starts_with("index/")) remains = disk_->copy(Survivors::synced);
+  });
+  EXPECT_GT(save(watched, 'a', "one").snapshot.new_bytes, 0);
+  EXPECT_EQ(save(remains, 'a', "one").snapshot.new_bytes, 0);
+  EXPECT_EQ(state_of(remains), (State{{"one", 'a'}}));
+}
+
+}  // namespace
+}  // namespace headrace::test

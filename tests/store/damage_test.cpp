@@ -1,0 +1,163 @@
+#include "store/disk/wire.hpp"
+#include "support/store_fixture.hpp"
+
+namespace headrace::test {
+namespace {
+
+using Disk = std::shared_ptr<MemoryDisk>;
+
+class Damage : public StoreTest {
+ protected:
+  Damage() { save(disk_, 'a', "one"); }
+
+  // The disk with one file garbled, cut short or deleted.
+  std::vector<Disk> damaged_versions(const std::string& path, const Bytes& whole) {
+    std::vector<Disk> disks;
+    for (std::size_t i = 0; i < 24; ++i) {
+      Bytes bytes = whole;
+      bytes[i % 2 == 0 ? random_() % bytes.size() : bytes.size() - 1 - random_size(bytes.size() - 1, random_)] ^=
+          static_cast<std::byte>(1 << i % 8);
+      if (i < 3) bytes.resize((bytes.size() - 1) * i / 2);
+      disks.push_back(disk_->copy());
+      disks.back()->overwrite(path, bytes);
+    }
+    disks.push_back(disk_->copy());
+    disks.back()->remove(path);
+    return disks;
+  }
+
+  [[nodiscard]] std::string largest_pack() const {
+    const Contents packs = disk_->files("packs");
+    return std::max_element(packs.begin(), packs.end(),
+                            [](const auto& a, const auto& b) { return a.second.size() < b.second.size(); })
+        ->first;
+  }
+
+  void flip_first_byte(const std::string& path) {
+    Bytes bytes = disk_->files()[path];
+    bytes[0] ^= std::byte{1};
+    disk_->overwrite(path, bytes);
+  }
+
+  std::mt19937_64 random_{1};
+};
+
+TEST_F(Damage, VerifyNamesItAndRestoreNeverReturnsWrongBytes) {
+  const Contents original = read_contents(source('a').parent_path());
+  for (const auto& [path, whole] : disk_->files()) {
+    SCOPED_TRACE(path);
+    for (const Disk& disk : damaged_versions(path, whole)) {
+      const VerifyReport report = open(disk).verify();
+      ASSERT_EQ(report.damaged.size() - (path.starts_with("index/") && report.damaged.size() == 2 ? 1 : 0), 1);
+      EXPECT_TRUE(path.starts_with(report.damaged[0].path)) << report.damaged[0].path;
+      EXPECT_TRUE(report.lost.empty() || path.starts_with("packs/")) << "only a pack has no stand-in";
+
+      const TempFolder destination;
+      failure_of([&] { (void)open(disk).restore("one", destination.path()); });
+      const Contents restored = read_contents(destination.path());
+      for (const auto& [name, bytes] : restored)
+        EXPECT_TRUE(original.contains(name) && original.at(name) == bytes) << name;
+      EXPECT_EQ(restored.size() == original.size(), report.lost.empty());
+    }
+  }
+}
+
+TEST_F(Damage, OneBadChunkCostsOneFile) {
+  flip_first_byte(largest_pack());
+  const TempFolder destination;
+  const RestoreReport report = open(disk_).restore("one", destination.path());
+  ASSERT_EQ(report.damaged.size(), 1);
+  EXPECT_EQ(report.damaged[0].path, "tree/common");
+  EXPECT_EQ(read_contents(destination.path()).size(), 2);
+  const VerifyReport verified = open(disk_).verify();
+  ASSERT_EQ(verified.lost.size(), 1);
+  EXPECT_EQ(verified.lost[0].path, "tree/common");
+}
+
+TEST_F(Damage, TheNextSaveStoresAgainWhatWasInAMissingOrShortPack) {
+  for (const bool missing : {true, false}) {
+    const Disk disk = disk_->copy();
+    missing ? void(disk->remove(largest_pack())) : disk->overwrite(largest_pack(), Bytes(100));
+    EXPECT_GT(save(disk, 'a', "two").snapshot.new_bytes, 140'000);
+    EXPECT_EQ(restored_tree(disk, "one"), 'a');
+    EXPECT_EQ(restored_tree(disk, "two"), 'a');
+  }
+}
+
+TEST_F(Damage, ALostRecordIsNotMistakenForAForgottenOne) {
+  const Contents records = disk_->files("snapshots");
+  save(disk_, 'b', "two");
+  for (const auto& [path, bytes] : records) disk_->remove(path);
+  const Contents packs = disk_->files("packs");
+  EXPECT_EQ(failure_of([&] { (void)open(disk_).snapshot("one"); }), Errc::damaged);
+  EXPECT_EQ(failure_of([&] { (void)open(disk_).snapshot("none"); }), Errc::not_found);
+  EXPECT_EQ(open(disk_).verify().lost.size(), 1);
+  EXPECT_EQ(failure_of([&] { open(disk_).gc(); }), Errc::damaged);
+  EXPECT_TRUE(disk_->files("packs") == packs);
+
+  const SnapshotInfo unreadable = open(disk_).snapshots()[0];
+  ASSERT_FALSE(unreadable.readable);
+  open(disk_).forget({unreadable.name});
+  EXPECT_GT(open(disk_).gc().freed_bytes, 0);
+  EXPECT_EQ(state_of(disk_), (State{{"two", 'b'}}));
+}
+
+TEST_F(Damage, GcKeepsTheGoodOfTwoCopies) {
+  const std::string first = largest_pack();
+  const Disk elsewhere = std::make_shared<MemoryDisk>();
+  save(elsewhere, 'a', "one");
+  std::vector<std::string> packs = {first};
+  for (const auto& [path, bytes] : elsewhere->files("packs")) {
+    store::write_file(*disk_, path, bytes);
+    if (bytes.size() > 100'000) packs.push_back(path);
+  }
+  for (const std::string& bad : packs) {
+    const Disk disk = disk_->copy();
+    Bytes bytes = disk->files()[bad];
+    bytes[0] ^= std::byte{1};
+    disk->overwrite(bad, bytes);
+    EXPECT_EQ(restored_tree(disk, "one"), 'a');
+    EXPECT_GT(open(disk).gc().freed_bytes, 0);
+    open(disk).gc();
+    EXPECT_EQ(restored_tree(disk, "one"), 'a');
+  }
+}
+
+TEST_F(Damage, GcKeepsAPackWhoseLiveChunkItCannotMove) {
+  const std::string pack = largest_pack();
+  save(disk_, 'b', "two");
+  open(disk_).forget({"one"});
+  flip_first_byte(pack);
+  const GcReport report = open(disk_).gc();
+  ASSERT_EQ(report.damaged.size(), 1);
+  EXPECT_TRUE(report.damaged[0].path.starts_with(pack));
+  // Whoever mends that bit by hand has the snapshot back.
+  flip_first_byte(report.damaged[0].path);
+  EXPECT_EQ(restored_tree(disk_, "two"), 'b');
+}
+
+TEST_F(Damage, AStoreOfANewerVersionIsRefusedUntouched) {
+  for (const bool by_feature : {false, true}) {
+    store::Encoder body;
+    body.number(by_feature ? 1 : 2);
+    body.number(1);
+    body.text("parity");
+    for (const char* copy : {"config", "config.twin"}) disk_->overwrite(copy, store::seal("HRconfig", body.bytes()));
+    const Disk read_only =
+        disk_->handle([](const MemoryDisk::Operation& operation) { EXPECT_FALSE(operation.writes); });
+    EXPECT_EQ(failure_of([&] { save(read_only, 'a', "two"); }), Errc::unsupported);
+    EXPECT_EQ(failure_of([&] { open(read_only).gc(); }), Errc::unsupported);
+    EXPECT_EQ(failure_of([&] { (void)open(read_only).snapshots(); }), Errc::unsupported);
+  }
+}
+
+TEST_F(Damage, ReadingNeedsNoWriteAccessEvenWithoutAnIndex) {
+  for (const auto& [path, bytes] : disk_->files("index")) disk_->remove(path);
+  const Disk read_only = disk_->handle([](const MemoryDisk::Operation& operation) { EXPECT_FALSE(operation.writes); });
+  EXPECT_EQ(restored_tree(read_only, "latest"), 'a');
+  EXPECT_TRUE(open(read_only).verify().lost.empty());
+  EXPECT_EQ(open(read_only).gc(DryRun::yes).freed_bytes, 0);
+}
+
+}  // namespace
+}  // namespace headrace::test

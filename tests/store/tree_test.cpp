@@ -1,0 +1,138 @@
+#include <map>
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "kernels/host/blake3.hpp"
+#include "store/tree/entry.hpp"
+#include "support/data.hpp"
+
+namespace headrace::test {
+namespace {
+
+using store::Entry;
+using store::Ref;
+
+class Trees : public testing::Test {
+ protected:
+  Ref build_list(const std::vector<Ref>& refs) {
+    store::ListBuilder builder(put_);
+    for (const Ref& ref : refs) builder.add(ref);
+    return builder.finish();
+  }
+
+  Ref build_folder(const std::vector<Entry>& entries) {
+    store::FolderBuilder builder(put_);
+    for (const Entry& entry : entries) builder.add(entry);
+    return builder.finish();
+  }
+
+  Ref random_chunk() { return {load<Digest>(random_bytes(32, random_()).data()), 1 + random_() % 131072, Ref::kChunk}; }
+
+  Entry random_entry(std::size_t index) {
+    const auto word = [&] { return static_cast<std::uint32_t>(random_size(UINT32_MAX, random_)); };
+    const auto time = [&] {
+      return Timestamp{static_cast<std::int64_t>(random_()) >> random_() % 64, word() % 1'000'000'000};
+    };
+    Entry entry{fmt::format("{:08}\n\xff", index),
+                static_cast<EntryKind>(random_() % 8),
+                {word() & 07777, word(), word(), time(), {}}};
+    if (random_() % 4 == 0) entry.metadata.attributes = {{"user.a", ""}, {"user.b", std::string(word() % 300, '\0')}};
+    if (entry.kind == EntryKind::file || entry.kind == EntryKind::folder) entry.content = random_chunk();
+    if (entry.kind == EntryKind::symlink || entry.kind == EntryKind::unsaved) entry.target = "../\xfe";
+    if (entry.kind == EntryKind::block_device) entry.minor = word();
+    entry.linked = random_() % 2 == 0;
+    if (random_() % 2 == 0) entry.stamp = time();
+    if (entry.linked || entry.stamp) entry.inode = {random_(), random_()};
+    return entry;
+  }
+
+  std::mt19937_64 random_{1};
+  std::map<Digest, Bytes> chunks_;
+  std::size_t new_bytes_ = 0;
+  const store::PutChunk put_ = [this](const Bytes& bytes) {
+    const Digest hash = blake3::hash(bytes);
+    if (chunks_.emplace(hash, bytes).second) new_bytes_ += bytes.size();
+    return hash;
+  };
+  const store::GetChunk get_ = [this](const Digest& hash) {
+    if (!chunks_.contains(hash)) throw Error(Errc::damaged, "no such chunk");
+    return chunks_[hash];
+  };
+};
+
+TEST_F(Trees, AListOfAnyLengthReadsBack) {
+  for (int round = 0; round < 200; ++round) {
+    const Ref repeat = random_chunk();
+    std::vector<Ref> refs(round < 20 ? round : random_size(40'000, random_));
+    for (Ref& ref : refs)
+      ref = round % 3 == 0 ? repeat : random_() % 9 == 0 ? Ref{{}, 1 + random_() % (1ULL << 40)} : random_chunk();
+    std::vector<Ref> read;
+    store::walk_list(get_, build_list(refs), [&](const Ref& ref) {
+      if (!ref.is_node()) read.push_back(ref);
+      return true;
+    });
+    ASSERT_TRUE(read == refs) << refs.size();
+  }
+}
+
+TEST_F(Trees, AnInsertionIntoTheListOfAHugeFileWritesLittle) {
+  std::vector<Ref> refs(300'000);
+  for (Ref& ref : refs) ref = random_chunk();
+  build_list(refs);
+  for (int round = 0; round < 5; ++round) {
+    refs.insert(refs.begin() + static_cast<std::ptrdiff_t>(random_() % refs.size()), random_chunk());
+    new_bytes_ = 0;
+    build_list(refs);
+    EXPECT_LT(new_bytes_, 60'000);
+  }
+}
+
+TEST_F(Trees, AFolderReadsBackAndLosesAnEntryCheaply) {
+  std::vector<Entry> entries;
+  for (std::size_t i = 0; i < 50'000; ++i) entries.push_back(random_entry(i));
+  EXPECT_TRUE(store::read_folder(get_, build_folder(entries)) == entries);
+  entries.erase(entries.begin() + 1234);
+  new_bytes_ = 0;
+  EXPECT_TRUE(store::read_folder(get_, build_folder(entries)) == entries);
+  EXPECT_LT(new_bytes_, 150'000);
+}
+
+TEST_F(Trees, NamesThatCouldLeadOutOfAFolderAreDamage) {
+  for (const std::string& name : std::vector<std::string>{"", ".", "..", "a/b", "/etc", {"a\0b", 3}}) {
+    EXPECT_EQ(failure_of([&] { store::read_folder(get_, build_folder({{name}})); }), Errc::damaged) << name;
+  }
+  EXPECT_EQ(failure_of([&] {
+              store::read_folder(get_, build_folder({{"a", EntryKind::pipe}, {"a", EntryKind::folder}}));
+            }),
+            Errc::damaged);
+}
+
+TEST_F(Trees, AKindFromALaterVersionIsRefusedAsSuch) {
+  EXPECT_EQ(failure_of([&] {
+              store::read_folder(get_, build_folder({{"tensor", static_cast<EntryKind>(8)}}));
+            }),
+            Errc::unsupported);
+}
+
+TEST_F(Trees, GarbledFoldersAreRefusedOrHarmless) {
+  const Ref folder = build_folder({random_entry(0), random_entry(1), random_entry(2), random_entry(3)});
+  const Bytes whole = chunks_[folder.hash];
+  int refused = 0;
+  for (int round = 0; round < 5000; ++round) {
+    Bytes bytes = whole;
+    bytes[random_() % bytes.size()] = static_cast<std::byte>(random_());
+    if (round % 4 == 0) bytes.resize(1 + random_() % bytes.size());
+    const auto reading = [&] {
+      const auto level = static_cast<std::uint8_t>(round % 5 == 0 ? 2 : 1);
+      for (const Entry& entry : store::read_folder(get_, {put_(bytes), bytes.size(), level})) {
+        EXPECT_EQ(entry.name.find('/'), std::string::npos);
+      }
+    };
+    refused += failure_of(reading) ? 1 : 0;
+  }
+  EXPECT_GT(refused, 1000);
+}
+
+}  // namespace
+}  // namespace headrace::test

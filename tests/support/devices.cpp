@@ -1,0 +1,104 @@
+#include "support/devices.hpp"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <random>
+
+#include <hwy/targets.h>
+
+#include "device/host/host.hpp"
+#include "support/data.hpp"
+
+namespace headrace::test {
+namespace {
+
+// Hands out addresses of pages that nobody may touch. Commands use the real memory that stands behind each.
+class StrictBackend final : public device::HostBackend {
+ public:
+  using HostBackend::HostBackend;
+
+  [[nodiscard]] bool shares_host_memory() const override { return false; }
+
+  [[nodiscard]] std::byte* address(ConstSpan span) const override {
+    if (span.memory() == Memory::host || span.empty()) return HostBackend::address(span);
+    const std::lock_guard lock(mutex_);
+    auto block = blocks_.upper_bound(span.data());
+    if (block-- == blocks_.begin() || span.data() + span.size() > block->first + block->second.size()) {
+      throw Error(Errc::device_failure, "a command reached outside device memory");
+    }
+    return block->second.data() + (span.data() - block->first);
+  }
+
+  void before_command() override {
+    std::unique_lock lock(mutex_);
+    const std::chrono::microseconds delay(random_() % 4 == 0 ? random_() % 300 : 0);
+    lock.unlock();
+    std::this_thread::sleep_for(delay);
+  }
+
+ private:
+  std::byte* take_memory(std::uint64_t size) override {
+    void* pages = ::mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) throw std::bad_alloc();
+    const std::lock_guard lock(mutex_);
+    blocks_.emplace(static_cast<std::byte*>(pages), Bytes(size, std::byte{0xa5}));
+    return static_cast<std::byte*>(pages);
+  }
+
+  void give_memory(std::byte* memory, std::uint64_t size) noexcept override {
+    const std::lock_guard lock(mutex_);
+    blocks_.erase(memory);
+    ::munmap(memory, size);
+  }
+
+  mutable std::mutex mutex_;
+  mutable std::map<const std::byte*, Bytes> blocks_;
+  std::mt19937 random_{1};
+};
+
+}  // namespace
+
+Device open_strict_device(const DeviceOptions& options) { return Device(std::make_shared<StrictBackend>(options)); }
+
+Device DeviceTest::open(const DeviceOptions& options) {
+  if (GetParam() == "strict") return open_strict_device(options);
+  return Device::open(GetParam() == "host" ? "cpu" : "cuda", options);
+}
+
+void DeviceTest::SetUp() {
+  try {
+    stream_.emplace(open({.threads = 3}));
+  } catch (const Error& error) {
+    if (error.code() != Errc::no_device || std::getenv("HEADRACE_REQUIRE_GPU") != nullptr) throw;
+    GTEST_SKIP() << error.what();
+  }
+}
+
+Buffer DeviceTest::upload(ByteView bytes, std::size_t skew) const {
+  Buffer buffer(device(), skew + bytes.size());
+  stream().copy(buffer.span().subspan(skew), on_host(bytes));
+  stream().synchronize();
+  return buffer;
+}
+
+Bytes DeviceTest::download(ConstSpan span) const {
+  Bytes bytes(span.size());
+  stream().copy({bytes.data(), bytes.size(), Memory::host}, span);
+  stream().synchronize();
+  return bytes;
+}
+
+void DeviceTest::on_every_dispatch_path(const std::function<void()>& body) {
+  if (GetParam() != "host") return body();
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    body();
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+}  // namespace headrace::test

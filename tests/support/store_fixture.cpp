@@ -1,0 +1,52 @@
+#include "support/store_fixture.hpp"
+
+namespace headrace::test {
+
+namespace fs = std::filesystem;
+
+Contents read_contents(const fs::path& folder) {
+  Contents contents;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.is_regular_file()) contents[entry.path().lexically_relative(folder)] = get_file(entry.path());
+  }
+  return contents;
+}
+
+StoreTest::StoreTest() {
+  const Bytes common = random_bytes(140'000, 1);
+  const Bytes of_a_and_c = random_bytes(20'000, 2);
+  for (const char tree : {'a', 'b', 'c'}) {
+    put_file(source(tree) / "common", common);
+    put_file(source(tree) / "sub/own", repeated(random_bytes(15'000, tree), 2));
+    if (tree != 'b') put_file(source(tree) / "sub/pair", of_a_and_c);
+    contents_[tree] = read_contents(source(tree).parent_path());
+  }
+}
+
+Store StoreTest::open(std::shared_ptr<MemoryDisk> disk) { return {std::move(disk), {.threads = 2}}; }
+
+SaveReport StoreTest::save(const std::shared_ptr<MemoryDisk>& disk, char tree, const std::string& name,
+                           bool replace) const {
+  return open(disk).save({source(tree)}, {.name = name, .replace = replace});
+}
+
+char StoreTest::restored_tree(const std::shared_ptr<MemoryDisk>& disk, const std::string& name) const {
+  const TempFolder destination;
+  const RestoreReport report = open(disk).restore(name, destination.path());
+  const Contents restored = read_contents(destination.path());
+  for (const auto& [tree, contents] : contents_) {
+    if (report.damaged.empty() && contents == restored) return tree;
+  }
+  return '?';
+}
+
+State StoreTest::state_of(const std::shared_ptr<MemoryDisk>& disk) const {
+  State state;
+  for (const SnapshotInfo& snapshot : open(disk).snapshots()) state[snapshot.name] = restored_tree(disk, snapshot.name);
+  const VerifyReport report = open(disk).verify();
+  for (const Problem& problem : report.damaged) ADD_FAILURE() << problem.reason;
+  for (const Loss& loss : report.lost) ADD_FAILURE() << "lost " << loss.snapshot << ':' << loss.path;
+  return state;
+}
+
+}  // namespace headrace::test

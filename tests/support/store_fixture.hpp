@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+
+#include <gtest/gtest.h>
+
+#include "headrace/store.hpp"
+#include "support/data.hpp"
+#include "support/memory_disk.hpp"
+
+namespace headrace::test {
+
+using Contents = std::map<std::string, Bytes>;
+
+// The regular files below a folder, by relative path.
+Contents read_contents(const std::filesystem::path& folder);
+
+// A store in memory, and three small trees on disk that share some of their files.
+class StoreTest : public testing::Test {
+ protected:
+  StoreTest();
+
+  static Store open(std::shared_ptr<MemoryDisk> disk);
+
+  // `tree` is 'a', 'b' or 'c'.
+  SaveReport save(const std::shared_ptr<MemoryDisk>& disk, char tree, const std::string& name,
+                  bool replace = false) const;
+  // Which tree the snapshot restores as exactly, or '?'.
+  char restored_tree(const std::shared_ptr<MemoryDisk>& disk, const std::string& name) const;
+  // The same for every snapshot. Also expects the store to verify.
+  [[nodiscard]] std::map<std::string, char> state_of(const std::shared_ptr<MemoryDisk>& disk) const;
+
+  [[nodiscard]] std::filesystem::path source(char tree) const { return sources_ / std::string(1, tree) / "tree"; }
+
+  const std::shared_ptr<MemoryDisk> disk_ = std::make_shared<MemoryDisk>();
+
+ private:
+  TempFolder sources_;
+  std::map<char, Contents> contents_;
+};
+
+using State = std::map<std::string, char>;
+
+}  // namespace headrace::test
