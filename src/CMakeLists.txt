@@ -48,6 +48,7 @@ add_library(headrace_objects OBJECT
   store/restore/selection.cpp
   store/save/contents.cpp
   store/save/describe.cpp
+  store/save/exclusions.cpp
   store/save/opener.cpp
   store/save/save.cpp
   store/save/scan.cpp

@@ -86,7 +86,7 @@ struct SaveOptions {
   std::string parent;
   // Reads every file even so.
   bool reread = false;
-  // Globs. Each is tried against every tail of a path that starts at a component; a final '/' matches only folders.
+  // Globs for what lies below the saved paths, much as in .gitignore: "*.log", "cache/", "runs/**/tmp", "/build".
   std::vector<std::string> exclude;
 };
 
@@ -178,7 +178,8 @@ class HEADRACE_API Store {
 
   // Both give the names forgotten; gc frees the space. If one name is unknown, none is forgotten.
   std::vector<std::string> forget(const std::vector<std::string>& names, DryRun dry_run = DryRun::no) const;
-  // Keeps the newest `count` snapshots of one series, and also its newest `count` complete ones.
+  // Keeps the newest `count` snapshots of one series, and also its newest `count` complete ones. One that is unreadable
+  // neither counts nor goes.
   std::vector<std::string> keep_last(std::uint64_t count, std::string_view series = {},
                                      DryRun dry_run = DryRun::no) const;
 

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
 #include <memory>
 #include <utility>
@@ -105,6 +106,9 @@ std::vector<std::string> File::children() const {
     if (name != "." && name != "..") names.emplace_back(name);
   }
   if (errno != 0) fail_system("list", path_);
+  // A name that is removed and made again during a listing may come twice.
+  std::sort(names.begin(), names.end());
+  names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
 }
 

@@ -12,6 +12,9 @@
 
 namespace headrace {
 
+// For File::open: a folder itself, never what a symlink in its place points to.
+inline constexpr int kOpenFolder = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
+
 // An open file or folder, and the path to name it by in errors. Calls retry when a signal interrupts them.
 class File {
  public:
@@ -35,7 +38,7 @@ class File {
   [[nodiscard]] struct stat status() const;
   // Of the child itself where it is a symlink; nothing where it is absent.
   [[nodiscard]] std::optional<struct stat> child_status(const std::string& name) const;
-  // Without "." and "..", in no order.
+  // Without "." and "..", in order, each once.
   [[nodiscard]] std::vector<std::string> children() const;
 
   // Fills `into` or throws Errc::truncated.

@@ -33,6 +33,27 @@ std::string lower_case(std::string text) {
   return text;
 }
 
+// CLI11 drops the word "++", and gives "--option=" the next word as its value. No argument holds a NUL, so one can
+// disguise those words until `value_of` takes it off. CLI11 wants them last first.
+std::vector<std::string> disguise(int argc, char** argv) {
+  std::vector<std::string> words(argv + 1, argv + argc);
+  if (!words.empty() && words[0] == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  for (std::string& word : words) {
+    if (word == "++" || (word.starts_with("--") && word.ends_with('='))) word += '\0';
+  }
+  return {words.rbegin(), words.rend()};
+}
+
+// An unset shell variable must not make an option swallow the next one.
+std::string value_of(const std::string& name, const std::string& word) {
+  if (name.starts_with('-') && word.starts_with("--"))
+    refuse(fmt::format("{} needs a value, but is followed by {}", name, word));
+  return word.substr(0, word.find('\0'));
+}
+
 class Parser {
  public:
   Parser() {
@@ -46,7 +67,7 @@ class Parser {
 
   Arguments parse(int argc, char** argv) {
     try {
-      app_.parse(argc, argv);
+      app_.parse(disguise(argc, argv));
     } catch (const CLI::Success& request) {
       app_.exit(request);
       return {};
@@ -70,15 +91,20 @@ class Parser {
  private:
   static CLI::Option* add(CLI::App& app, const std::string& name, const std::string& type, const Setter& set,
                           const std::string& help) {
-    return app.add_option_function<std::string>(name, set, help)->type_name(type);
+    const auto take = [name, set](const std::string& word) { set(value_of(name, word)); };
+    return app.add_option_function<std::string>(name, take, help)->type_name(type);
+  }
+
+  static Setter into(std::string& text) {
+    return [&text](const std::string& value) { text = value; };
   }
 
   // Takes any number of values. CLI11's own vectors would unpack "[a,b]", which is a fine glob or file name. Without
   // them, it feeds a positional only until that has the least that it expects.
   static CLI::Option* add_repeated(CLI::App& app, const std::string& name, std::vector<std::string>& values,
                                    const std::string& help) {
-    const auto append = [&values](const CLI::results_t& given) {
-      values.insert(values.end(), given.begin(), given.end());
+    const auto append = [name, &values](const CLI::results_t& given) {
+      for (const std::string& word : given) values.push_back(value_of(name, word));
       return true;
     };
     constexpr int kEndless = CLI::detail::expected_max_vector_size;
@@ -117,7 +143,7 @@ class Parser {
   CLI::App& add_store_command(const std::string& name, Command* command, const std::string& help,
                               const std::string& example) {
     CLI::App& app = add_command(name, command, help, "my.store" + example);
-    app.add_option("STORE", arguments_.store, "The store's folder")->type_name("")->required();
+    add(app, "STORE", "", into(arguments_.store), "The store's folder")->required();
     return app;
   }
 
@@ -139,14 +165,13 @@ class Parser {
     CLI::App& saving =
         add_store_command("save", save, "Save files and folders as a snapshot", " checkpoints --name run-7/step-100");
     add_repeated(saving, "PATH", paths_, "What to save")->required();
-    saving.add_option("--name", arguments_.save.name, "[SERIES/]LABEL (default label: the time)")->type_name("NAME");
+    add(saving, "--name", "NAME", into(arguments_.save.name), "[SERIES/]LABEL (default label: the time)");
     saving.add_flag("--replace", arguments_.save.replace, "Replace the snapshot of that name");
-    saving
-        .add_option("--parent", arguments_.save.parent,
-                    "Skip files unchanged since this snapshot (default: the series' newest)")
-        ->type_name("NAME");
+    add(saving, "--parent", "NAME", into(arguments_.save.parent),
+        "Skip files unchanged since this snapshot (default: the series' newest)");
     saving.add_flag("--reread", arguments_.save.reread, "Read every file, changed or not");
-    add_repeated(saving, "--exclude", arguments_.save.exclude, "Leave out what matches; may be repeated")
+    add_repeated(saving, "--exclude", arguments_.save.exclude,
+                 "Leave out what matches, as '*.log' or 'cache/'; may be repeated")
         ->type_name("GLOB");
 
     CLI::App& restoring = add_store_command("restore", restore, "Bring a snapshot's files back",
@@ -174,8 +199,7 @@ class Parser {
         forgetting, "--keep-last", "N",
         [this](const std::string& text) { arguments_.keep_last = parse_count(text, "--keep-last", 1, UINT32_MAX); },
         "Forget all but the newest N of one series");
-    forgetting.add_option("--series", arguments_.series, "That series (default: the snapshots outside any)")
-        ->type_name("SERIES")
+    add(forgetting, "--series", "SERIES", into(arguments_.series), "That series (default: the snapshots outside any)")
         ->needs(keep);
     add_dry_run(forgetting);
 

@@ -57,7 +57,9 @@ void list_entries(const Store& store, const std::string& name, Console& console)
 std::string_view series_of(std::string_view name) { return name.substr(0, name.rfind('/') + 1); }
 
 // "latest" passes over incomplete snapshots, which must not go unnoticed.
-void warn_of_newer(const Store& store, const SnapshotInfo& chosen, Console& console) {
+void warn_of_newer(const Store& store, std::string_view name, Console& console) {
+  if (name.substr(series_of(name).size()) != "latest") return;
+  const SnapshotInfo chosen = store.snapshot(name);
   const std::vector<SnapshotInfo> all = store.snapshots();
   const auto newer = std::find_if(all.rbegin(), all.rend(), [&](const SnapshotInfo& other) {
     return !other.complete && series_of(other.name) == series_of(chosen.name) && other.sequence > chosen.sequence;
@@ -105,8 +107,9 @@ Exit save(const Arguments& arguments, const Execution& execution, Console& conso
 
 Exit restore(const Arguments& arguments, const Execution& execution, Console& console) {
   const Store store(arguments.store, execution);
+  warn_of_newer(store, arguments.names[0], console);
   const RestoreReport report = store.restore(arguments.names[0], arguments.paths[0], arguments.restore);
-  if (report.snapshot.name != arguments.names[0]) warn_of_newer(store, report.snapshot, console);
+
   for (const Problem& problem : report.warnings) console.warn(fmt::format("{}: {}", problem.path, problem.reason));
   for (const Problem& problem : report.damaged)
     console.warn(fmt::format("damaged, not restored: {}: {}", problem.path, problem.reason));
@@ -114,6 +117,7 @@ Exit restore(const Arguments& arguments, const Execution& execution, Console& co
                               arguments.paths[0].native(), counted(report.files, "file"), format_size(report.bytes),
                               console.seconds()));
   console.finish({{"name", report.snapshot.name},
+                  {"complete", report.snapshot.complete},
                   {"files", report.files},
                   {"bytes", report.bytes},
                   {"damaged", to_json(report.damaged)},
@@ -123,6 +127,7 @@ Exit restore(const Arguments& arguments, const Execution& execution, Console& co
 
 Exit list(const Arguments& arguments, const Execution& execution, Console& console) {
   const Store store(arguments.store, execution);
+  for (const std::string& name : arguments.names) warn_of_newer(store, name, console);
   arguments.names.empty() ? list_snapshots(store, console) : list_entries(store, arguments.names[0], console);
   console.finish();
   return Exit::done;
@@ -131,7 +136,9 @@ Exit list(const Arguments& arguments, const Execution& execution, Console& conso
 Exit diff(const Arguments& arguments, const Execution& execution, Console& console) {
   constexpr std::array kKinds = {"added", "removed", "modified", "metadata"};
   console.begin_list("changes");
-  Store(arguments.store, execution).diff(arguments.names[0], arguments.names[1], [&](const Change& change) {
+  const Store store(arguments.store, execution);
+  for (const std::string& name : arguments.names) warn_of_newer(store, name, console);
+  store.diff(arguments.names[0], arguments.names[1], [&](const Change& change) {
     const char* kind = kKinds.at(static_cast<std::size_t>(change.kind));
     if (!console.json()) return console.line(fmt::format("{:<9}{}", kind, printable(change.path)));
     Json json = {{"change", kind}};

@@ -1,5 +1,6 @@
 #include "headrace/store.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "base/error.hpp"
@@ -43,6 +44,9 @@ std::vector<SnapshotInfo> Store::snapshots() const {
   store::require_store(*disk_);
   std::vector<SnapshotInfo> infos;
   for (const Snapshot& snapshot : store::read_snapshots(*disk_)) infos.push_back(snapshot.info);
+  const auto series = [](std::string_view name) { return name.substr(0, name.rfind('/') + 1); };
+  std::stable_sort(infos.begin(), infos.end(),
+                   [&](const auto& a, const auto& b) { return series(a.name) < series(b.name); });
   return infos;
 }
 
@@ -85,7 +89,17 @@ std::vector<std::string> Store::forget(const std::vector<std::string>& names, Dr
   store::require_store(*disk_);
   std::vector<Snapshot> snapshots;
   snapshots.reserve(names.size());
-  for (const std::string& name : names) snapshots.push_back(store::find_snapshot(*disk_, name));
+  for (const std::string& text : names) {
+    const Snapshot& snapshot = snapshots.emplace_back(store::find_snapshot(*disk_, text));
+    const store::Name name = store::Name::parse(text);
+    if (!name.is_latest()) continue;
+    if (const auto series = store::list_series(*disk_, name);
+        !series.empty() && series.back().key != snapshot.version.key) {
+      fail(Errc::invalid_argument,
+           "'{}' stands for '{}', but there is a newer, incomplete snapshot; name the one to forget", text,
+           snapshot.info.name);
+    }
+  }
   return forget_all(*disk_, snapshots, dry_run);
 }
 
@@ -99,9 +113,10 @@ std::vector<std::string> Store::keep_last(std::uint64_t count, std::string_view 
   std::vector<Snapshot> old;
   std::uint64_t newer = 0;
   std::uint64_t newer_complete = 0;
-  for (auto snapshot = snapshots.rbegin(); snapshot != snapshots.rend(); ++snapshot, ++newer) {
-    const bool complete = snapshot->info.complete && snapshot->info.readable;
-    if ((complete ? newer_complete++ : newer) >= count) old.push_back(*snapshot);
+  for (auto snapshot = snapshots.rbegin(); snapshot != snapshots.rend(); ++snapshot) {
+    if (!snapshot->info.readable) continue;
+    if ((snapshot->info.complete ? newer_complete++ : newer) >= count) old.push_back(*snapshot);
+    ++newer;
   }
   return forget_all(*disk_, {old.rbegin(), old.rend()}, dry_run);
 }

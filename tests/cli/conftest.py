@@ -30,6 +30,12 @@ def headrace(tmp_path, monkeypatch):
     return Headrace()
 
 
+@pytest.fixture
+def on_disk(tmp_path):
+    if subprocess.check_output(["stat", "--file-system", "--format=%T", tmp_path]).strip() == b"tmpfs":
+        pytest.skip("files in memory are always read; point TMPDIR at a disk")
+
+
 @pytest.fixture(params=["cpu", "cuda:0"])
 def device(request, headrace):
     if request.param != "cpu" and (reason := headrace.json("info").get("why_no_gpu")):

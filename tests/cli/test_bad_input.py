@@ -30,6 +30,8 @@ REFUSALS = [
     ("restore store one other", 1, "other/tree/file would be overwritten", "--overwrite"),
     ("restore store one blocked --overwrite", 1, "blocked/tree/file is a folder", "move it away"),
     ("restore store one tree/file", 1, "not a folder", "name a folder"),
+    ("restore store one store", 1, "is the store", "elsewhere"),
+    ("save store tree --name --replace", 2, "--name needs a value", "--replace"),
     ("restore store two new", 1, "no snapshot 'two'", "headrace list"),
     ("restore store one new --only file", 1, "holds no 'file'", "start with 'tree'"),
     ("forget store one two", 1, "no snapshot 'two'", "headrace list"),

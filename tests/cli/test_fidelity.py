@@ -1,5 +1,6 @@
 """What must come back exactly."""
 
+import mmap
 import os
 import random
 import resource
@@ -7,6 +8,7 @@ import socket
 import stat
 import struct
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -182,7 +184,7 @@ def test_a_store_inside_the_tree_is_left_out(headrace):
     assert os.listdir("out/tree/deep") == []
 
 
-def test_a_later_save_reads_only_what_changed_however_it_hides(headrace):
+def test_a_later_save_reads_only_what_changed_however_it_hides(headrace, on_disk):
     put("tree/still", noise(MIB))
     edited = put("tree/edited", b"a" * 1000)
     headrace("save", "store", "tree")
@@ -197,6 +199,21 @@ def test_a_later_save_reads_only_what_changed_however_it_hides(headrace):
     assert headrace.json("save", "store", "tree", "--reread")["read_bytes"] == MIB + 1000
     headrace("restore", "store", "latest", "out")
     assert survey("out/tree") == survey("tree")
+
+
+@pytest.mark.parametrize("where", [".", "/dev/shm"])
+@pytest.mark.parametrize("mapped_before", [True, False])
+def test_an_edit_through_a_memory_map_is_noticed(headrace, where, mapped_before):
+    with tempfile.NamedTemporaryFile(dir=where) as file:
+        file.truncate(4096)
+        if not mapped_before:
+            headrace("save", "store", file.name)
+        with mmap.mmap(file.fileno(), 0) as memory:
+            for _ in range(2):
+                memory[0] += 1
+                name = headrace.json("save", "store", file.name)["name"]
+                headrace("restore", "store", name, name)
+                assert Path(name, Path(file.name).name).read_bytes() == memory[:]
 
 
 def test_swapping_two_alike_files_is_noticed(headrace):

@@ -44,7 +44,7 @@ def test_series_keep_to_themselves_and_go_by_order_of_saving(headrace):
     assert headrace.names() == ["plain", "a/10", "a/1", "a/deep/1", "b/1"]
 
 
-def test_the_parent_comes_from_the_series_unless_it_is_named(headrace):
+def test_the_parent_comes_from_the_series_unless_it_is_named(headrace, on_disk):
     put("tree/file")
     steps = (["a/1"], ["a/2"], ["b/1"], ["c/1", "--parent", "a/latest"])
     assert [headrace.json("save", "store", "tree", "--name", *step)["read_bytes"] for step in steps] == [4, 0, 4, 0]
@@ -66,6 +66,9 @@ def test_an_incomplete_snapshot_never_displaces_a_complete_one(headrace):
         assert not save(headrace, name, status=3, prefix=OBEDIENT)["complete"]
     assert save(headrace, "whole", "--replace", status=3, prefix=OBEDIENT)["name"] == "whole.incomplete"
     assert b"took 'whole'" in headrace("restore", "store", "latest", "out").stderr
+    assert b"took 'whole'" in headrace("list", "store", "latest").stderr
+    assert b"name the one to forget" in headrace("forget", "store", "latest", status=2).stderr
+    assert b"was not saved" in headrace("restore", "store", "part-1", "out", "--only", "tree/secret", status=1).stderr
     headrace("forget", "store", "--keep-last", "1")
     assert headrace.names() == ["whole", "whole.incomplete"]
     assert headrace.paths("whole") == ["tree", "tree/file"]
@@ -104,6 +107,9 @@ def test_an_insertion_costs_a_chunk_or_two(headrace):
         (["cache/"], ["sub/cache", "sub/cache/c"]),
         (["sub/*.log", "tree/cache"], ["sub/b.log", "cache"]),
         (["**/cache/**"], ["sub/cache/c"]),
+        (["/cache"], ["cache"]),
+        (["./sub/cache"], ["sub/cache", "sub/cache/c"]),
+        (["*tree*", "tree", "*/tree/*", "tmp/*", "*test*"], []),
         (["{here}/tree/a.log"], ["a.log"]),
     ],
 )
@@ -122,8 +128,10 @@ def test_restoring_only_some_paths(headrace):
         put(f"tree/{name}", name.encode())
     os.link("tree/a/1", "tree/b/linked")
     headrace("save", "store", "tree")
+    os.makedirs("out/tree", 0o700)
     report = headrace.json("restore", "store", "latest", "out", "--only", "tree/b/", "--only", "./tree/a/2")
     assert report["files"] == 4
+    assert os.stat("out/tree").st_mode & 0o777 == 0o700, "a folder that is only passed through stays as it is"
     assert os.listdir("out/tree/a") == ["2"]
     assert survey("out/tree/b") == survey("tree/b")
 
@@ -161,6 +169,27 @@ def test_odd_names_are_escaped_in_text_and_exact_in_json(headrace):
     folder, file = headrace.json("list", "store", "latest")["entries"]
     assert "path_hex" not in folder
     assert bytes.fromhex(file["path_hex"]) == b"tree/\x1b[2J\n\xff"
+
+
+@pytest.mark.parametrize(("folder_mode", "modes"), [(0o755, {0o700, 0o600}), (0o2775, {0o2770, 0o660})])
+def test_the_stores_folder_decides_who_may_use_it(headrace, folder_mode, modes):
+    os.mkdir("store")
+    owner = (1234, 1234) if os.geteuid() == 0 else (os.geteuid(), os.getegid())
+    os.chown("store", *owner)
+    os.chmod("store", folder_mode)
+    for umask in (0o077, 0):
+        save(headrace, str(umask), umask=umask)
+    inside = [facts for name, facts in survey("store").items() if name]
+    assert {facts["mode"] & 0o7777 for facts in inside} == modes
+    assert {facts["owner"] for facts in inside} == {owner}
+
+
+def test_no_word_is_lost_on_the_way_in(headrace):
+    names = ["++", "--a=", "-x", "[a,b]", "list"]
+    for name in names:
+        put(name)
+    headrace("save", "--name=", "store", "++", "list", "[a,b]", "--", "--a=", "-x")
+    assert headrace.paths() == names
 
 
 def test_a_new_store_is_private_and_a_copied_read_only_one_restores(headrace):

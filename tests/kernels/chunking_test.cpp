@@ -101,6 +101,18 @@ TEST_P(ChunkerKernels, AnyDensityOfCandidates) {
   }
 }
 
+// The first candidate comes too soon after a forced cut, so the second counts although it follows closely.
+TEST_P(ChunkerKernels, ACandidateCloseBehindOneThatIsNoCut) {
+  Chunker chunker(stream());
+  const Bytes window = candidate_window();
+  for (const std::size_t second : sizes_around({xet::kMinChunk, 4000 + xet::kMinChunk})) {
+    Bytes bytes(1'100'000);
+    for (const std::size_t end : {std::size_t{4000}, second})
+      std::copy(window.begin(), window.end(), &bytes[xet::kMaxChunk + end - 64]);
+    expect_reference(chunker, bytes, 0);
+  }
+}
+
 TEST_P(ChunkerKernels, FixedChunksOfAnySize) {
   const Bytes bytes = random_bytes(700'001);
   for (const std::uint64_t size : {512, 1000, 65536, 300'000, 700'001, 16 << 20}) {

@@ -97,7 +97,7 @@ TEST_F(Crashes, AGcDoesNotTrustAForgettingThatIsNotYetDurable) {
   save(disk_, 'a', "one");
   Disk remains;
   open(disk_->handle([&](const MemoryDisk::Operation& operation) {
-    if (operation.name != "sync_folder" || remains) return;
+    if (operation.name != "sync_folder" || !operation.path.starts_with("snapshots") || remains) return;
     EXPECT_GT(open(disk_).gc().freed_bytes, 0);
     remains = disk_->copy(Survivors::synced);
   })).forget({"one"});

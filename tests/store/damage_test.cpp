@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include "store/disk/wire.hpp"
 #include "support/store_fixture.hpp"
 
@@ -100,6 +102,62 @@ TEST_F(Damage, ALostRecordIsNotMistakenForAForgottenOne) {
   open(disk_).forget({unreadable.name});
   EXPECT_GT(open(disk_).gc().freed_bytes, 0);
   EXPECT_EQ(state_of(disk_), (State{{"two", 'b'}}));
+}
+
+TEST_F(Damage, NorIsALostFolderAtAnyLevel) {
+  for (std::filesystem::path folder = disk_->files("snapshots").begin()->first;
+       !(folder = folder.parent_path()).empty();) {
+    SCOPED_TRACE(folder);
+    const Disk disk = disk_->copy();
+    store::remove_tree(*disk, folder);
+    EXPECT_FALSE(open(disk).verify().sound());
+    EXPECT_EQ(failure_of([&] { (void)open(disk).snapshot("latest"); }), Errc::damaged);
+    EXPECT_EQ(failure_of([&] { open(disk).gc(); }), Errc::damaged);
+    const Disk replaced = disk->copy();
+    save(replaced, 'b', "one", true);
+    EXPECT_EQ(state_of(replaced), (State{{"one", 'b'}}));
+    open(disk).forget({"one"});
+    EXPECT_GT(open(disk).gc().freed_bytes, 0);
+  }
+}
+
+TEST_F(Damage, KeepingTheLastNeitherCountsNorForgetsWhatItCannotRead) {
+  for (const char* name : {"run/1", "run/2", "run/3"}) save(disk_, 'a', name);
+  const Disk flaky = disk_->handle([](const MemoryDisk::Operation& operation) {
+    if (operation.name == "read" && operation.path.find("0003-complete") != std::string::npos)
+      throw Error(Errc::io, "passing");
+  });
+  EXPECT_EQ(open(flaky).keep_last(1, "run"), std::vector<std::string>{"run/1"});
+}
+
+TEST_F(Damage, APassingErrorDoesNotCostTheOnlyRecordOfAPacksChunks) {
+  const std::string pack = largest_pack();
+  Bytes bytes = disk_->files()[pack];
+  bytes[bytes.size() - 10] ^= std::byte{1};
+  disk_->overwrite(pack, bytes);
+  const std::string run = disk_->files("index").begin()->first;
+  const Disk flaky = disk_->handle([&](const MemoryDisk::Operation& operation) {
+    if (operation.name == "read" && operation.path == run) throw Error(Errc::io, "passing");
+  });
+  save(flaky, 'b', "two");
+  EXPECT_EQ(restored_tree(disk_, "one"), 'a');
+}
+
+TEST_F(Damage, ADiskThatFailsForAWhileAtAnyMomentCostsNothing) {
+  save(disk_, 'b', "two");
+  open(disk_).forget({"one"});
+  for (int start = 0, count = 0; start <= count; ++start) {
+    const Disk disk = disk_->copy();
+    std::atomic<int> operations = 0;
+    const Disk flaky = disk->handle([&](const MemoryDisk::Operation& operation) {
+      if (const int index = operations++; !operation.writes && index >= start && index < start + 2 + start % 5)
+        throw Error(Errc::io, "passing");
+    });
+    failure_of([&] { restored_tree(flaky, "two"); });
+    failure_of([&] { open(flaky).gc(); });
+    count = operations;
+    ASSERT_EQ(state_of(disk), (State{{"two", 'b'}})) << start;
+  }
 }
 
 TEST_F(Damage, GcKeepsTheGoodOfTwoCopies) {

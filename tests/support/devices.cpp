@@ -72,6 +72,7 @@ void DeviceTest::SetUp() {
   try {
     stream_.emplace(open({.threads = 3}));
   } catch (const Error& error) {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): no test sets a variable.
     if (error.code() != Errc::no_device || std::getenv("HEADRACE_REQUIRE_GPU") != nullptr) throw;
     GTEST_SKIP() << error.what();
   }

@@ -1,11 +1,11 @@
 #include "kernels/backend.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/sizes.hpp"
 #include "device/scratch.hpp"
-#include "kernels/bitmap.hpp"
 #include "kernels/cuda/kernels.hpp"
 
 // Results are small, so kernels write them straight into pinned memory and no copy follows.
@@ -13,6 +13,14 @@ namespace headrace::kernels {
 namespace {
 
 using cuda::kTile;
+
+// The first set bit in [from, to), which is not empty, or `to`.
+std::uint64_t first_set_bit(const std::uint64_t* bitmap, std::uint64_t from, std::uint64_t to) {
+  if (const std::uint64_t bits = bitmap[from / 64] >> from % 64) return std::min(to, from + std::countr_zero(bits));
+  const std::uint64_t* end = bitmap + divide_up(to, 64);
+  const std::uint64_t* word = std::find_if(bitmap + from / 64 + 1, end, [](std::uint64_t bits) { return bits != 0; });
+  return word == end ? to : std::min<std::uint64_t>(to, (word - bitmap) * 64 + std::countr_zero(*word));
+}
 
 class CudaScanner final : public Scanner {
  public:

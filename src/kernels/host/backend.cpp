@@ -7,15 +7,15 @@
 #include "base/trace.hpp"
 #include "device/host/host.hpp"
 #include "device/scratch.hpp"
-#include "kernels/bitmap.hpp"
 #include "kernels/host/blake3.hpp"
 #include "kernels/host/simd.hpp"
+#include "kernels/xet.hpp"
 
 namespace headrace::kernels {
 namespace {
 
 // What a worker takes at a time: enough to fill the lanes, little enough that all workers end together.
-constexpr std::uint64_t kPiece = 256 * kKiB;
+constexpr std::uint64_t kPiece = 512 * kKiB;
 
 class HostScanner final : public Scanner {
  public:
@@ -25,29 +25,40 @@ class HostScanner final : public Scanner {
   [[nodiscard]] std::uint64_t slice_size() const override { return 68 * kMiB; }
 
   void start(ConstSpan bytes) override {
-    // A scan that nobody asked about may still be writing the bitmap.
+    // A scan that nobody asked about may still be running.
     wait();
-    device::ensure_size(bitmap_, stream_.device(), divide_up(bytes.size(), 64));
-    device::launch(stream_, [bytes, bitmap = bitmap_.data()](device::HostBackend& host) {
+    device::launch(stream_, [this, bytes](device::HostBackend& host) {
       const TraceScope trace("scan", bytes.size());
-      const std::byte* data = host.address(bytes);
-      host.workers().parallel_for(divide_up(bytes.size(), kPiece), [&](std::size_t piece) {
-        simd::scan_gear(data, piece * kPiece, std::min((piece + 1) * kPiece, bytes.size()), bitmap);
+      data_ = host.address(bytes);
+      std::vector<std::vector<std::uint64_t>> pieces(divide_up(bytes.size(), kPiece));
+      host.workers().parallel_for(pieces.size(), [&](std::size_t piece) {
+        simd::scan_gear(data_, piece * kPiece, std::min((piece + 1) * kPiece, bytes.size()), pieces[piece]);
+        std::sort(pieces[piece].begin(), pieces[piece].end());
       });
+      found_.clear();
+      for (const std::vector<std::uint64_t>& piece : pieces) found_.insert(found_.end(), piece.begin(), piece.end());
     });
     scanned_ = stream_.record();
   }
 
   std::uint64_t first_candidate(std::uint64_t from, std::uint64_t to) override {
     wait();
-    return first_set_bit(bitmap_.data(), from, to);
+    const auto next = std::lower_bound(found_.begin(), found_.end(), from);
+    // Where the candidate before was no cut after all, the scan has skipped bytes that matter.
+    if (const std::uint64_t skipped = next == found_.begin() ? 0 : std::min(next[-1] + xet::kMinChunk, to);
+        from < skipped) {
+      if (const std::uint64_t candidate = simd::first_gear_candidate(data_, from, skipped); candidate < skipped)
+        return candidate;
+    }
+    return next == found_.end() ? to : std::min(*next, to);
   }
 
  private:
   void wait() { std::exchange(scanned_, {}).wait(); }
 
   Stream stream_;
-  device::Pinned<std::uint64_t> bitmap_;
+  const std::byte* data_ = nullptr;
+  std::vector<std::uint64_t> found_;
   Event scanned_;
 };
 

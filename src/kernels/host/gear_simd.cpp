@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/sizes.hpp"
 #include "kernels/host/simd.hpp"
 #include "kernels/xet.hpp"
 
@@ -26,13 +25,31 @@ std::uint64_t hash_before(const std::byte* bytes, std::uint64_t position) {
   return hash;
 }
 
-HWY_NOINLINE void scan_bytewise(const std::byte* bytes, std::uint64_t begin, std::uint64_t end, std::uint64_t* bitmap) {
+std::uint64_t first_bytewise(const std::byte* bytes, std::uint64_t begin, std::uint64_t end) {
   std::uint64_t hash = hash_before(bytes, begin);
-  for (std::uint64_t i = begin; i < end; ++i) {
-    hash = 2 * hash + gear(bytes[i]);
-    if (hash < xet::kCandidateBelow) bitmap[i / 64] |= std::uint64_t{1} << i % 64;
+  for (; begin < end; ++begin) {
+    hash = 2 * hash + gear(bytes[begin]);
+    if (hash < xet::kCandidateBelow) break;
   }
+  return begin;
 }
+
+// What a lane has yet to scan.
+struct Range {
+  // Scans the next `size` bytes, or up to a candidate and then skips.
+  void scan_bytewise(const std::byte* bytes, std::uint64_t size, std::vector<std::uint64_t>& found) {
+    const std::uint64_t stop = at + size;
+    at = first_bytewise(bytes, at, stop);
+    if (at == stop) return;
+    found.push_back(at);
+    at = std::min(at + xet::kMinChunk, end);
+  }
+
+  [[nodiscard]] std::uint64_t size() const { return end - at; }
+
+  std::uint64_t at = 0;
+  std::uint64_t end = 0;
+};
 
 #if HWY_TARGET != HWY_SCALAR
 
@@ -40,54 +57,94 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Tag = hn::CappedTag<std::uint64_t, 4>;
 constexpr std::size_t kLanes = hn::MaxLanes(Tag());
 
-// The table entries of `first` and of the bytes `stride` apart from `rest` on.
-HWY_INLINE hn::Vec<Tag> look_up(std::byte first, const std::byte* rest, std::uint64_t stride) {
-  const auto pair = [](std::byte even, std::byte odd)
-                        HWY_ATTR { return hn::OddEven(hn::Set(Tag(), gear(odd)), hn::Set(Tag(), gear(even))); };
-  if constexpr (kLanes == 2) return pair(first, rest[0]);
-  return hn::ConcatUpperLower(Tag(), pair(rest[stride], rest[2 * stride]), pair(first, rest[0]));
-}
+constexpr std::uint64_t kStep = 32;
+// Sharing out less costs more than it gains.
+constexpr std::uint64_t kLeastShare = 8 * kStep;
+using Lanes = std::array<Range, kLanes>;
 
-// Each lane is `stride` bytes long. The lanes only notice that a step holds a candidate; those few are scanned again.
-void scan_lanes(const std::byte* bytes, std::uint64_t begin, std::uint64_t stride, std::uint64_t* bitmap) {
-  constexpr std::uint64_t kStep = 32;
+// Moves all lanes on together, until one has no whole step left or its next step holds a candidate. Gives a bit for
+// each lane of the latter kind.
+HWY_NOINLINE unsigned advance(const std::byte* bytes, Lanes& lanes) {
   const Tag tag;
   const hn::Repartition<std::uint16_t, Tag> shorts;
-  std::array<std::uint64_t, kLanes> starts{};
-  for (std::size_t lane = 0; lane < kLanes; ++lane) starts[lane] = hash_before(bytes, begin + lane * stride);
-  auto hashes = hn::LoadU(tag, starts.data());
+  std::array<const std::byte*, kLanes> starts{};
+  std::array<std::uint64_t, kLanes> words{};
+  std::uint64_t size = UINT64_MAX;
+  for (std::size_t lane = 0; lane < kLanes; ++lane) {
+    starts[lane] = bytes + lanes[lane].at;
+    words[lane] = hash_before(bytes, lanes[lane].at);
+    size = std::min(size, lanes[lane].size() / kStep * kStep);
+  }
+  const auto pair = [&](std::byte even, std::byte odd)
+                        HWY_ATTR { return hn::OddEven(hn::Set(tag, gear(odd)), hn::Set(tag, gear(even))); };
 
-  for (std::uint64_t at = begin; at < begin + stride; at += kStep) {
+  auto hashes = hn::LoadU(tag, words.data());
+  std::uint8_t hits = 0;
+  std::uint64_t done = 0;
+  for (; done < size; done += kStep) {
     auto least = hn::Set(shorts, 1);
     std::uint32_t word = 0;
 #pragma GCC unroll 32
     for (std::size_t i = 0; i < kStep; ++i) {
       // One lane takes its bytes from words, which moves some work from the load ports to idle ones. The empty asm
       // keeps the compiler from undoing that.
-      word = i % 4 == 0 ? load<std::uint32_t>(bytes + at + i) : word >> 8;
+      word = i % 4 == 0 ? load<std::uint32_t>(starts[0] + done + i) : word >> 8;
       asm("" : "+r"(word));
-      hashes = hn::Add(hn::Add(hashes, hashes), look_up(static_cast<std::byte>(word), bytes + at + stride + i, stride));
+      auto entries = pair(static_cast<std::byte>(word), starts[1][done + i]);
+      if constexpr (kLanes == 4) {
+        entries = hn::ConcatUpperLower(tag, pair(starts[kLanes - 2][done + i], starts[kLanes - 1][done + i]), entries);
+      }
+      hashes = hn::Add(hn::Add(hashes, hashes), entries);
       least = hn::Min(least, hn::BitCast(shorts, hashes));
     }
-    if (HWY_LIKELY(hn::AllFalse(tag, hn::Eq(hn::ShiftRight<48>(hn::BitCast(tag, least)), hn::Zero(tag))))) continue;
-    for (std::size_t lane = 0; lane < kLanes; ++lane) {
-      scan_bytewise(bytes, at + lane * stride, at + lane * stride + kStep, bitmap);
-    }
+    const auto hit = hn::Eq(hn::ShiftRight<48>(hn::BitCast(tag, least)), hn::Zero(tag));
+    if (HWY_LIKELY(hn::AllFalse(tag, hit))) continue;
+    std::array<std::uint8_t, 8> bits{};
+    hn::StoreMaskBits(tag, hit, bits.data());
+    hits = bits[0];
+    break;
   }
+  for (Range& lane : lanes) lane.at += done;
+  return hits;
+}
+
+// Lanes skip different amounts, so one that runs out takes half of what the slowest has left. False when that is
+// little.
+bool keep_lanes_busy(const std::byte* bytes, Lanes& lanes, std::vector<std::uint64_t>& found) {
+  for (Range& lane : lanes) {
+    if (lane.size() >= kStep) continue;
+    lane.scan_bytewise(bytes, lane.size(), found);
+    Range& slowest = *std::max_element(lanes.begin(), lanes.end(),
+                                       [](const Range& a, const Range& b) { return a.size() < b.size(); });
+    if (slowest.size() < 2 * kLeastShare) return false;
+    lane = {slowest.at + slowest.size() / 2, slowest.end};
+    slowest.end = lane.at;
+  }
+  return true;
 }
 
 #endif
 
 }  // namespace
 
-void scan_range(const std::byte* bytes, std::uint64_t begin, std::uint64_t end, std::uint64_t* bitmap) {
-  std::fill(bitmap + begin / 64, bitmap + divide_up(end, 64), 0);
-#if HWY_TARGET != HWY_SCALAR
-  const std::uint64_t stride = (end - begin) / (64 * kLanes) * 64;
-  scan_lanes(bytes, begin, stride, bitmap);
-  begin += kLanes * stride;
+void scan_range(const std::byte* bytes, std::uint64_t begin, std::uint64_t end, std::vector<std::uint64_t>& found) {
+#if HWY_TARGET == HWY_SCALAR
+  std::array<Range, 1> lanes = {Range{begin, end}};
+#else
+  Lanes lanes;
+  for (std::size_t lane = 0; lane < kLanes; ++lane) {
+    lanes[lane] = {begin + (end - begin) * lane / kLanes, begin + (end - begin) * (lane + 1) / kLanes};
+  }
+  while (keep_lanes_busy(bytes, lanes, found)) {
+    const unsigned hits = advance(bytes, lanes);
+    for (std::size_t lane = 0; lane < kLanes; ++lane) {
+      if ((hits >> lane & 1) != 0) lanes[lane].scan_bytewise(bytes, kStep, found);
+    }
+  }
 #endif
-  scan_bytewise(bytes, begin, end, bitmap);
+  for (Range& lane : lanes) {
+    while (lane.size() > 0) lane.scan_bytewise(bytes, lane.size(), found);
+  }
 }
 
 }  // namespace headrace::kernels::simd::HWY_NAMESPACE
@@ -98,8 +155,12 @@ namespace headrace::kernels::simd {
 
 HWY_EXPORT(scan_range);
 
-void scan_gear(const std::byte* bytes, std::uint64_t begin, std::uint64_t end, std::uint64_t* bitmap) {
-  HWY_DYNAMIC_DISPATCH(scan_range)(bytes, begin, end, bitmap);
+void scan_gear(const std::byte* bytes, std::uint64_t begin, std::uint64_t end, std::vector<std::uint64_t>& found) {
+  HWY_DYNAMIC_DISPATCH(scan_range)(bytes, begin, end, found);
+}
+
+std::uint64_t first_gear_candidate(const std::byte* bytes, std::uint64_t begin, std::uint64_t end) {
+  return HWY_STATIC_DISPATCH(first_bytewise)(bytes, begin, end);
 }
 
 }  // namespace headrace::kernels::simd

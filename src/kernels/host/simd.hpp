@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "base/bytes.hpp"
 #include "kernels/blake3_core.hpp"
@@ -23,8 +24,11 @@ struct Node {
 // A node's output may overwrite its own input or an earlier node's. Neighbours of one size run fastest.
 void hash_nodes(std::span<const Node> nodes, const blake3::Mode& mode);
 
-// Writes the words of `bitmap` that cover bytes [begin, end), a bit for each byte, set at gear candidates. `begin` is a
-// multiple of 64.
-void scan_gear(const std::byte* bytes, std::uint64_t begin, std::uint64_t end, std::uint64_t* bitmap);
+// Appends gear candidates of bytes [begin, end), in no order. It finds each one, except that it may pass over those
+// less than a minimum chunk after one that it has found, since that one is almost always a cut.
+void scan_gear(const std::byte* bytes, std::uint64_t begin, std::uint64_t end, std::vector<std::uint64_t>& found);
+
+// The first gear candidate in [begin, end), or `end`.
+std::uint64_t first_gear_candidate(const std::byte* bytes, std::uint64_t begin, std::uint64_t end);
 
 }  // namespace headrace::kernels::simd

@@ -20,7 +20,7 @@ constexpr std::uint64_t kMostInRun = 1 << 24;
 constexpr std::uint64_t kFilterBudget = 96 * kMiB;
 constexpr std::size_t kFewRuns = 8;
 
-std::shared_ptr<const Pack> make_pack(PackName name, bool present, std::uint64_t size, std::size_t chunks) {
+std::shared_ptr<Pack> make_pack(PackName name, bool present, std::uint64_t size, std::size_t chunks) {
   auto pack = std::make_shared<Pack>();
   pack->name = std::move(name);
   pack->present = present;
@@ -80,13 +80,14 @@ void Index::open_runs() {
       if (!known.contains(path) && filter_bytes <= kFilterBudget) run->load_filter();
       runs_.push_back({run, {}});
     };
-    if (damage_in(opening)) bad_runs_.insert(path);
+    if (const std::optional<Error> damage = damage_in(opening)) bad_runs_[path] = damage->code() != Errc::io;
   }
 }
 
 void Index::load(Listing listing) {
   const TraceScope trace("load the index");
   ++version_;
+  stale_ = true;
   // A merge may take runs from under us. Finding its result is cheaper than reading their packs.
   for (int attempt = 1;; ++attempt) {
     listing_ = std::move(listing);
@@ -116,37 +117,45 @@ void Index::load(Listing listing) {
     const PackName& name = entry.second;
     std::uint64_t size = 0;
     PackTable table;
-    const bool unreadable = damage_in([&] {
-                              const auto input = disk_.open(name.path());
-                              table = read_pack_table(*input, name.id, name.path());
-                              size = input->size();
-                            }).has_value();
-    packs_[name.id] = make_pack(name, true, size, table.slots.size());
-    if (!unreadable) add_loose(packs_[name.id], table.slots);
+    const std::optional<Error> damage = damage_in([&] {
+      const auto input = disk_.open(name.path());
+      table = read_pack_table(*input, name.id, name.path());
+      size = input->size();
+    });
+    const std::shared_ptr<Pack> pack = make_pack(name, true, size, table.slots.size());
+    pack->in_doubt = damage && damage->code() != Errc::damaged;
+    packs_[name.id] = pack;
+    if (!damage) add_loose(pack, table.slots);
   }
+  stale_ = false;
+}
+
+void Index::load_if_stale() {
+  if (stale_) load(list());
 }
 
 void Index::refresh() {
   const std::unique_lock lock(mutex_);
-  if (Listing listing = list(); listing != listing_) load(std::move(listing));
-}
-
-void Index::distrust(const std::string& run_path) {
-  if (bad_runs_.insert(run_path).second) load(list());
+  if (Listing listing = list(); stale_ || listing != listing_) load(std::move(listing));
 }
 
 std::vector<Copy> Index::find(const Digest& hash) {
   std::vector<Copy> copies;
   std::shared_lock lock(mutex_);
+  const auto again_after = [&](const auto& change) {
+    lock.unlock();
+    std::unique_lock exclusive(mutex_);
+    change();
+    load_if_stale();
+    exclusive.unlock();
+    return find(hash);
+  };
+  if (stale_) return again_after([] {});
   for (const ListedRun& listed : runs_) {
     std::vector<RunEntry> entries;
-    if (damage_in([&] { entries = listed.run->find(hash); })) {
-      const std::string path = listed.run->path();
-      lock.unlock();
-      std::unique_lock exclusive(mutex_);
-      distrust(path);
-      exclusive.unlock();
-      return find(hash);
+    if (const std::optional<Error> damage = damage_in([&] { entries = listed.run->find(hash); })) {
+      return again_after(
+          [&, path = listed.run->path()] { stale_ |= bad_runs_.emplace(path, damage->code() != Errc::io).second; });
     }
     for (const RunEntry& entry : entries) copies.push_back({listed.packs[entry.pack], entry.slot, true});
   }
@@ -170,7 +179,8 @@ bool Index::can_reuse(const Digest& hash) {
 }
 
 std::vector<std::shared_ptr<const Pack>> Index::packs() {
-  const std::shared_lock lock(mutex_);
+  const std::unique_lock lock(mutex_);
+  load_if_stale();
   std::vector<std::shared_ptr<const Pack>> present;
   for (const auto& [id, pack] : packs_) {
     if (pack->present) present.push_back(pack);
@@ -180,7 +190,8 @@ std::vector<std::shared_ptr<const Pack>> Index::packs() {
 
 void Index::add(const std::string& id, std::uint64_t size, std::span<const Slot> slots) {
   const std::unique_lock lock(mutex_);
-  if (std::shared_ptr<const Pack>& pack = packs_[id]; !pack) {
+  load_if_stale();
+  if (std::shared_ptr<const Pack>& pack = packs_[id]; !pack || pack->in_doubt) {
     pack = make_pack({id, {}}, true, size, slots.size());
     add_loose(pack, slots);
   }
@@ -227,11 +238,15 @@ void Index::write_loose() {
 
 void Index::flush() {
   const std::unique_lock lock(mutex_);
+  load_if_stale();
   write_loose();
   // Also for runs that we rely on but their writers have not synced yet.
   disk_.sync_folder(kIndex);
-  // Their packs are listed anew by now.
-  for (const std::string& path : bad_runs_) disk_.remove(path);
+  // A bad run may still be all that says where the chunks of a pack with a bad table are.
+  if (std::any_of(packs_.begin(), packs_.end(), [](const auto& pack) { return pack.second->size == 0; })) return;
+  for (const auto& [path, certain] : bad_runs_) {
+    if (certain) disk_.remove(path);
+  }
 }
 
 std::vector<std::shared_ptr<Run>> Index::runs_by_size() const {
@@ -252,7 +267,8 @@ void Index::merge(const std::vector<std::shared_ptr<Run>>& runs) {
     try {
       merge_runs(runs, present, disk_.create(lease_->path(id)));
     } catch (const UnreadableRun& unreadable) {
-      return distrust(unreadable.path);
+      bad_runs_[unreadable.path] = unreadable.code != Errc::io;
+      return load(list());
     }
     disk_.rename(lease_->path(id), join_path(kIndex, id));
     disk_.sync_folder(kIndex);
@@ -263,6 +279,7 @@ void Index::merge(const std::vector<std::shared_ptr<Run>>& runs) {
 
 void Index::merge_some() {
   const std::unique_lock lock(mutex_);
+  load_if_stale();
   std::vector<std::shared_ptr<Run>> runs = runs_by_size();
   if (runs.size() <= kFewRuns) return;
   // The smallest runs, up to the last that does not dwarf those before it. So an entry's run grows by half each time

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <set>
 #include <shared_mutex>
 #include <unordered_map>
 #include <vector>
@@ -19,6 +18,8 @@ struct Pack {
   // Both 0 where neither a run nor the pack's own table could say.
   std::uint64_t size = 0;
   std::uint32_t chunks = 0;
+  // Its table could not be read, for a reason that may pass.
+  bool in_doubt = false;
   // Whether the file has that size, once somebody has looked.
   mutable std::atomic<std::optional<bool>> whole{std::nullopt};
 };
@@ -80,7 +81,7 @@ class Index {
   void add_loose(const std::shared_ptr<const Pack>& pack, std::span<const Slot> slots);
   void write_loose();
   void merge(const std::vector<std::shared_ptr<Run>>& runs);
-  void distrust(const std::string& run_path);
+  void load_if_stale();
   [[nodiscard]] std::vector<std::shared_ptr<Run>> runs_by_size() const;
 
   Disk& disk_;
@@ -90,7 +91,10 @@ class Index {
   Listing listing_;
   std::map<std::string, std::shared_ptr<const Pack>> packs_;
   std::vector<ListedRun> runs_;
-  std::set<std::string> bad_runs_;
+  // Each with whether its damage is certain, rather than an error that may pass.
+  std::map<std::string, bool> bad_runs_;
+  // What is loaded must not be used: a load failed half-way, or a run has turned out bad.
+  bool stale_ = true;
   // The chunks of packs that no run lists yet.
   std::vector<std::shared_ptr<const Pack>> loose_packs_;
   std::unordered_multimap<Digest, RunEntry, DigestHasher> loose_;

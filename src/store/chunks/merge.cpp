@@ -14,7 +14,9 @@ struct Cursor {
   bool advance() {
     while (true) {
       if (next == entries.size()) {
-        if (damage_in([&] { entries = run->read_on(bucket); })) throw UnreadableRun{run->path()};
+        if (const std::optional<Error> damage = damage_in([&] { entries = run->read_on(bucket); })) {
+          throw UnreadableRun{run->path(), damage->code()};
+        }
         if (entries.empty()) return false;
         next = 0;
       }

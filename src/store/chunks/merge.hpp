@@ -11,6 +11,7 @@ namespace headrace::store {
 // Thrown with the path of an input that could not be read.
 struct UnreadableRun {
   std::string path;
+  Errc code;
 };
 
 // Writes one run in place of several. It lists each of their packs once, if `wanted` accepts its id.

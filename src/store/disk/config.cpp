@@ -91,7 +91,7 @@ bool prepare_for_writing(Disk& disk) {
     });
     disk.sync_folder("");
   }
-  for (const char* folder : {kPacks, kIndex, kSnapshots, kRetired}) disk.make_folder(folder);
+  for (const char* folder : {kPacks, kIndex, kSnapshots, kPublished, kRetired}) disk.make_folder(folder);
   // Whoever made them may not have got this far.
   disk.sync_folder("");
   return created;

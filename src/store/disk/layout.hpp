@@ -6,6 +6,7 @@ namespace headrace::store {
 inline constexpr const char* kPacks = "packs";
 inline constexpr const char* kIndex = "index";
 inline constexpr const char* kSnapshots = "snapshots";
+inline constexpr const char* kPublished = "published";
 inline constexpr const char* kLeases = "leases";
 inline constexpr const char* kRetired = "retired";
 

@@ -1,13 +1,14 @@
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdio>
+#include <tuple>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/sizes.hpp"
 #include "base/trace.hpp"
 #include "store/disk/disk.hpp"
+#include "store/disk/layout.hpp"
 
 namespace headrace::store {
 namespace {
@@ -28,7 +29,7 @@ class PosixInput final : public Disk::Input {
 
 class PosixOutput final : public Disk::Output {
  public:
-  explicit PosixOutput(const std::string& path) : file_(File::open(path, O_WRONLY | O_CREAT | O_EXCL)) {}
+  explicit PosixOutput(File file) : file_(std::move(file)) {}
 
   void append(ByteView bytes) override {
     const TraceScope trace("write", bytes.size());
@@ -69,6 +70,18 @@ void make_durable_folder(std::filesystem::path folder, mode_t mode) {
   succeeds_unless(Errc::permission_denied, [&] { sync_path(parent); });
 }
 
+struct Access {
+  // A file system without owners or modes may refuse, which does no harm.
+  void grant(const File& file, mode_t mask) const {
+    std::ignore = ::fchown(file.fd(), ::geteuid() == 0 ? uid : -1, gid);
+    ::fchmod(file.fd(), mode & mask);
+  }
+
+  mode_t mode;
+  uid_t uid;
+  gid_t gid;
+};
+
 class PosixDisk final : public Disk {
  public:
   explicit PosixDisk(std::string root) : root_(std::move(root)) {}
@@ -86,26 +99,32 @@ class PosixDisk final : public Disk {
   }
 
   std::vector<std::string> list(const std::string& folder) override {
-    std::vector<std::string> names;
     try {
-      names = File::open(at(folder), O_RDONLY | O_DIRECTORY).children();
+      return File::open(at(folder), O_RDONLY | O_DIRECTORY).children();
     } catch (const Error& error) {
-      if (error.code() == Errc::not_found) return {};
-      if (const auto found = status(folder); found && found->folder) throw;
+      if (error.code() != Errc::not_found && status(folder).value_or(Status{}).folder) throw;
+      return {};
     }
-    std::sort(names.begin(), names.end());
-    return names;
   }
 
   std::unique_ptr<Input> open(const std::string& path) override { return std::make_unique<PosixInput>(at(path)); }
-  std::unique_ptr<Output> create(const std::string& path) override { return std::make_unique<PosixOutput>(at(path)); }
+  std::unique_ptr<Output> create(const std::string& path) override {
+    const Access access = shared_access();
+    File file = File::open(at(path), O_WRONLY | O_CREAT | O_EXCL, 0600);
+    access.grant(file, 0666);
+    return std::make_unique<PosixOutput>(std::move(file));
+  }
 
   void make_folder(const std::string& path) override {
-    // A store holds copies of private files, so a folder that we make for it is closed to others. Inside, the umask
-    // rules, which lets a group share a folder that was prepared for that.
     if (path.empty()) return make_durable_folder(root_, 0700);
+    const Access access = shared_access();
     const std::string full = at(path);
-    if (::mkdir(full.c_str(), 0777) != 0 && errno != EEXIST) fail_system("create", full);
+    if (::mkdir(full.c_str(), access.mode & 0777) != 0) {
+      if (errno != EEXIST) fail_system("create", full);
+      return;
+    }
+    // Another process may have removed it already.
+    succeeds_unless(Errc::not_found, [&] { access.grant(File::open(full, kOpenFolder), 02777); });
   }
 
   void rename(const std::string& from, const std::string& to) override {
@@ -135,6 +154,18 @@ class PosixDisk final : public Disk {
 
  private:
   [[nodiscard]] std::string at(const std::string& path) const { return join_path(root_, path); }
+
+  // All that is made in a store gets the owner, group and mode of its first subfolder, whoever makes it and with
+  // whatever umask. A store holds copies of private files, so that subfolder is closed to others, and to the group too
+  // unless the group may write to the store's folder.
+  [[nodiscard]] Access shared_access() const {
+    struct stat model {};
+    if (::stat(at(kLeases).c_str(), &model) != 0) {
+      if (::stat(root_.c_str(), &model) != 0) fail_system("examine", root_);
+      model.st_mode &= (model.st_mode & S_IWGRP) != 0 ? 02770 : 0700;
+    }
+    return {model.st_mode | S_IRWXU, model.st_uid, model.st_gid};
+  }
 
   const std::string root_;
 };

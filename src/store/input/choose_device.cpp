@@ -10,10 +10,10 @@ namespace headrace::store {
 namespace {
 
 // Rough figures, from docs/performance.md. Bytes a second for one thread, and seconds.
-constexpr double kHostRate = 1.2e9;
+constexpr double kHostRate = 0.8e9;
 constexpr double kReadRate = 3.5e9;
 constexpr double kLinkRate = 40e9;
-constexpr double kGpuStartAndExit = 0.6;
+constexpr double kGpuStartAndExit = 0.35;
 
 constexpr std::uint64_t kGpuMemoryNeeded = 320 * kMiB;
 

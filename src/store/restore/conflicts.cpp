@@ -1,14 +1,17 @@
 #include "store/restore/conflicts.hpp"
 
+#include <filesystem>
+
 #include "base/error.hpp"
 
 namespace headrace::store {
 namespace {
 
-constexpr int kOpenFolder = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
-
 struct Conflicts {
   void find(const Ref& folder, const Selection& selection, const File& there, std::size_t depth) {
+    if (std::error_code ignored; std::filesystem::equivalent(there.path(), store_folder, ignored)) {
+      fail(Errc::already_exists, "{} is the store that is being read; restore elsewhere", there.path());
+    }
     std::vector<Entry> entries;
     // The restore itself reports that.
     damage_in([&] { entries = read_folder(get, folder); });
@@ -31,6 +34,7 @@ struct Conflicts {
   }
 
   const GetChunk& get;
+  const std::string& store_folder;
   std::uint64_t count = 0;
   std::string first;
 };
@@ -38,8 +42,8 @@ struct Conflicts {
 }  // namespace
 
 void require_no_conflicts(const GetChunk& get, const Ref& root, const Selection& selection, const File& destination,
-                          bool overwrite) {
-  Conflicts conflicts{get, 0, {}};
+                          bool overwrite, const std::string& store_folder) {
+  Conflicts conflicts{get, store_folder, 0, {}};
   conflicts.find(root, selection, destination, 0);
   if (overwrite || conflicts.count == 0) return;
   fail(Errc::already_exists, "{}{} would be overwritten; restore elsewhere, or pass --overwrite", conflicts.first,

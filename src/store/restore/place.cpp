@@ -4,6 +4,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdio>
@@ -66,11 +67,11 @@ void apply(const Subject& subject, const Place& place, Tally& tally) {
   if (place.entry.kind == EntryKind::folder) subject.remove_attribute("system.posix_acl_default");
   if (!is_symlink && !metadata.attributes.empty()) (void)subject.set_mode(0700);
   // An access list sets the mode too, so it goes after the others; they are sorted, and "system" precedes "user".
-  for (auto attribute = metadata.attributes.rbegin(); attribute != metadata.attributes.rend(); ++attribute) {
-    if (subject.set_attribute(*attribute)) continue;
+  std::for_each(metadata.attributes.rbegin(), metadata.attributes.rend(), [&](const Attribute& attribute) {
+    if (subject.set_attribute(attribute)) return;
     const int error = errno;
-    warn_refused(tally, place, "set the attribute " + attribute->name, error);
-  }
+    warn_refused(tally, place, "set the attribute " + attribute.name, error);
+  });
   if (!is_symlink && !subject.set_mode(mode)) warn_refused(tally, place, "set the mode");
   if (!subject.set_time(metadata.modified)) return warn_refused(tally, place, "set the time");
   // A time that the file system cannot hold is changed without an error.
@@ -123,7 +124,7 @@ File enter_folder(const File& parent, const std::string& name, bool overwrite) {
       fail_system("create", parent.child_path(name), error);
     }
   }
-  return parent.open_child(name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  return parent.open_child(name, kOpenFolder);
 }
 
 bool place_special(const Place& place, bool overwrite, Tally& tally) {

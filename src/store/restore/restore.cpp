@@ -60,10 +60,15 @@ class Restorer {
     if (const std::optional<Error> damage = damage_in([&] { entries = read_folder(get_, place.entry.content); })) {
       return tally_.damaged(place.path, damage->what());
     }
-    const auto opened = std::make_shared<File>(enter_folder(*place.folder, place.entry.name, overwrite_));
+    // A folder that is there already, and is only on the way to what was asked for, stays as it is.
+    const std::optional<struct stat> there =
+        selection.everything() ? std::nullopt : place.folder->child_status(place.entry.name);
+    const bool passing = there && S_ISDIR(there->st_mode);
+    const auto opened = std::make_shared<File>(passing ? place.folder->open_child(place.entry.name, kOpenFolder)
+                                                       : enter_folder(*place.folder, place.entry.name, overwrite_));
     restore_entries(std::move(entries), selection, opened, place.path, depth);
     place.folder.reset();
-    folders_.push_back(std::move(place));
+    if (!passing) folders_.push_back(std::move(place));
   }
 
   void restore_alone(Place place) {
@@ -96,8 +101,7 @@ class Restorer {
 
   [[nodiscard]] std::shared_ptr<const File> reopen(const fs::path& path) const {
     std::shared_ptr<const File> folder = destination_;
-    for (const fs::path& name : path)
-      folder = std::make_shared<File>(folder->open_child(name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW));
+    for (const fs::path& name : path) folder = std::make_shared<File>(folder->open_child(name, kOpenFolder));
     return folder;
   }
 
@@ -141,7 +145,7 @@ RestoreReport Store::restore(std::string_view name, const std::filesystem::path&
     ProgressMeter meter(execution_.progress);
     meter.begin("restoring", options.only.empty() ? snapshot.info.bytes : selection.bytes(get, snapshot.root));
     File folder = open_destination(destination);
-    require_no_conflicts(get, snapshot.root, selection, folder, options.overwrite);
+    require_no_conflicts(get, snapshot.root, selection, folder, options.overwrite, disk_->location());
     RestoreReport report = Restorer(reader, device.backend().workers(), std::move(folder), options.overwrite, meter)
                                .restore(snapshot.root, selection);
     if (!report.damaged.empty()) require_still_exists(*disk_, snapshot);

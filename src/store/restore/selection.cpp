@@ -23,6 +23,10 @@ Selection Selection::of(const std::vector<std::string>& paths, const GetChunk& g
              selection == &all && entries.size() == 1 ? fmt::format(" (its paths start with '{}')", entries[0].name)
                                                       : "");
       }
+      if (entry->kind == EntryKind::unsaved) {
+        fail(Errc::not_found, "'{}' was not saved in snapshot '{}' ({}); try another snapshot", path, snapshot,
+             entry->target);
+      }
       folder = entry->kind == EntryKind::folder ? entry->content : Ref{};
       selection = &selection->parts_[entry->name];
     }

@@ -15,6 +15,8 @@ class Selection {
   static Selection of(const std::vector<std::string>& paths, const GetChunk& get, const Ref& root,
                       std::string_view snapshot);
 
+  [[nodiscard]] bool everything() const { return everything_; }
+
   // Null where nothing of that entry is wanted.
   [[nodiscard]] const Selection* within(const std::string& name) const {
     if (everything_) return this;

@@ -114,9 +114,9 @@ bool keeps_change_times(const File& on_file_system) {
   constexpr std::uint64_t kFuse = 0x65735546;
   constexpr std::uint64_t kExfat = 0x2011bab0;
   constexpr std::uint64_t kErofs = 0xe0f5e1e2;
-  constexpr std::array<std::uint64_t, 9> kDoubtful = {
-      kFuse,       kExfat,          kErofs, MSDOS_SUPER_MAGIC, SQUASHFS_MAGIC, V9FS_MAGIC, ISOFS_SUPER_MAGIC,
-      SYSFS_MAGIC, PROC_SUPER_MAGIC};
+  constexpr std::array<std::uint64_t, 11> kDoubtful = {
+      kFuse,       kExfat,           kErofs,      MSDOS_SUPER_MAGIC, SQUASHFS_MAGIC, V9FS_MAGIC, ISOFS_SUPER_MAGIC,
+      SYSFS_MAGIC, PROC_SUPER_MAGIC, TMPFS_MAGIC, RAMFS_MAGIC};
   struct statfs status {};
   return ::fstatfs(on_file_system.fd(), &status) == 0 &&
          std::find(kDoubtful.begin(), kDoubtful.end(), static_cast<std::uint32_t>(status.f_type)) == kDoubtful.end();

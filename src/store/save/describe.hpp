@@ -17,7 +17,8 @@ Entry describe(const File& file, const struct stat& status);
 // Whether `status` shows the same file in the state that `entry`, which has its stamp, describes.
 bool is_unchanged(const Entry& entry, const struct stat& status);
 
-// False where putting a file's time back also puts its change time back, or where there is no real one.
+// False where an edit may leave the change time as it was: where there is no real one, and in memory, where writes
+// through a map go unnoticed.
 bool keeps_change_times(const File& on_file_system);
 
 }  // namespace headrace::store

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <thread>
 
 #include "base/error.hpp"
@@ -22,6 +23,22 @@ constexpr std::chrono::hours kCoarseMargin{1};
 void require_empty(const File& file) {
   std::byte byte{};
   if (file.read({&byte, 1}) != 0) throw Error(Errc::io, "holds more than its size says");
+}
+
+// A write through a memory map moves the change time only when it dirties a clean page. So where a map may exist, the
+// file's pages are made clean. That means waiting for the disk, which a read lease spares us: the kernel grants one
+// only if nobody has the file open for writing.
+void expose_mapped_writes(const File& file) {
+  // Should a writer come while we hold the lease, the signal must be a harmless one.
+  if (::fcntl(file.fd(), F_SETSIG, SIGURG) == 0 && ::fcntl(file.fd(), F_SETLEASE, F_RDLCK) == 0) {
+    ::fcntl(file.fd(), F_SETLEASE, F_UNLCK);
+  } else if (errno == EAGAIN) {
+    ::fdatasync(file.fd());
+  } else {
+    // We may not ask about another user's file. This costs nothing where it is clean.
+    ::sync_file_range(file.fd(), 0, 0,
+                      SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
+  }
 }
 
 // The next run of data at or after `position`; an empty one at the end if there is none.
@@ -63,6 +80,7 @@ void Opener::open_more() {
                [](const OpenFile& open) { return open.file != nullptr; });
   if (examined_again) examined_ = std::chrono::steady_clock::now();
   std::this_thread::sleep_until(examined_ + kTick);
+  workers_.parallel_for(ready_.size(), [&](std::size_t i) { expose_mapped_writes(*ready_[i].file); });
 }
 
 std::optional<Input> Opener::next() {

@@ -1,7 +1,5 @@
 #include "store/save/scan.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <mutex>
 #include <utility>
@@ -10,6 +8,7 @@
 #include "base/sizes.hpp"
 #include "base/trace.hpp"
 #include "store/save/describe.hpp"
+#include "store/save/exclusions.hpp"
 
 namespace headrace::store {
 namespace {
@@ -43,23 +42,10 @@ bool lies_within(const fs::path& path, const Inode& folder) {
   return false;
 }
 
-bool matches(std::string pattern, const std::string& path, bool folder) {
-  if (pattern.ends_with('/')) {
-    if (!folder) return false;
-    pattern.pop_back();
-  }
-  for (std::size_t start = 0;;) {
-    if (::fnmatch(pattern.c_str(), path.c_str() + start, 0) == 0) return true;
-    start = path.find('/', start) + 1;
-    if (start == 0) return false;
-  }
-}
-
 struct Folder {
   Node* node;
-  std::string saved_path;  // Within the snapshot.
-  std::size_t root_size;   // Of that path's first component.
-  const std::string* root_path;
+  std::string path;  // Below the saved path.
+  std::shared_ptr<const Exclusions> exclusions;
   Ref parent;
 };
 
@@ -79,7 +65,8 @@ class Scanner {
       });
       const Ref parent = match(root, before, stamps);
       if (root.entry.kind != EntryKind::folder) continue;
-      next_level_.push_back({&root, root.entry.name, root.entry.name.size(), &root.own_path, parent});
+      next_level_.push_back(
+          {&root, {}, std::make_shared<Exclusions>(options_.exclude, root.own_path, root.entry.name), parent});
     }
     for (std::size_t depth = 1; !next_level_.empty(); ++depth) {
       const std::vector<Folder> level = std::exchange(next_level_, {});
@@ -117,23 +104,17 @@ class Scanner {
     return {};
   }
 
-  [[nodiscard]] bool excluded(const Folder& folder, const std::string& name, bool is_folder) const {
-    return std::any_of(options_.exclude.begin(), options_.exclude.end(), [&](const std::string& pattern) {
-      const std::string saved = join_path(folder.saved_path, name);
-      return matches(pattern, saved, is_folder) ||
-             matches(pattern, join_path(*folder.root_path, saved.substr(folder.root_size + 1)), is_folder);
-    });
-  }
-
   // Takes the name from a child that is to be left out.
   void examine(const Folder& folder, const File& opened, Node& child) const {
     std::string& name = child.entry.name;
-    if (excluded(folder, name, false)) return name.clear();
+    const auto excluded = [&](bool is_folder) {
+      return folder.exclusions->match(join_path(folder.path, name), is_folder);
+    };
+    if (excluded(false)) return name.clear();
     child.attempt([&] {
       const std::optional<struct stat> status = opened.child_status(name);
       // One that has gone since the listing might as well have gone before it.
-      if (!status || Inode{status->st_dev, status->st_ino} == store_ ||
-          (S_ISDIR(status->st_mode) && excluded(folder, name, true))) {
+      if (!status || Inode{status->st_dev, status->st_ino} == store_ || (S_ISDIR(status->st_mode) && excluded(true))) {
         return name.clear();
       }
       take(child, describe(opened.short_child_path(name), *status));
@@ -145,13 +126,13 @@ class Scanner {
     File opened;
     std::vector<std::string> names;
     const bool listed = node.attempt([&] {
-      opened = File::open(node.own_path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+      opened = File::open(node.own_path, kOpenFolder);
       const struct stat status = opened.status();
       if (Inode{status.st_dev, status.st_ino} != node.entry.inode) throw Error(Errc::io, Node::kChanged);
       names = opened.children();
     });
     if (!listed) return;
-    std::sort(names.begin(), names.end());
+
     node.children.resize(names.size());
 
     const std::vector<Entry> before = read_parent(folder.parent);
@@ -176,8 +157,7 @@ class Scanner {
       if (child.entry.kind != EntryKind::folder) continue;
       child.own_path = opened.child_path(child.entry.name);
       const std::lock_guard lock(mutex_);
-      next_level_.push_back(
-          {&child, join_path(folder.saved_path, child.entry.name), folder.root_size, folder.root_path, parents[i]});
+      next_level_.push_back({&child, join_path(folder.path, child.entry.name), folder.exclusions, parents[i]});
     }
     node.children.resize(kept);
   }

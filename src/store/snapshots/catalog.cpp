@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 #include <tuple>
 
 #include "base/error.hpp"
@@ -50,6 +51,36 @@ Snapshot read_version(Disk& disk, const Version& version) {
 
 bool older(const Version& a, const Version& b) { return std::tie(a.sequence, a.key) < std::tie(b.sequence, b.key); }
 
+// A witness appears after its version and goes before it, so one that is still there after a vain look proves a loss.
+std::vector<Version> lost_versions(Disk& disk, std::string_view prefix) {
+  std::vector<Version> lost;
+  for (const std::string& witness : disk.list(kPublished)) {
+    const std::string key = witness.substr(0, witness.find('.'));
+    if (!key.starts_with(prefix) || !is_key(key) || key == witness) continue;
+    const std::optional<Version> version = parse_version(key, std::string_view(witness).substr(key.size() + 1));
+    if (version && !disk.status(version->path()) && disk.status(version->witness_path())) lost.push_back(*version);
+  }
+  return lost;
+}
+
+// The greatest of each key, oldest first.
+std::vector<Version> current_versions(Disk& disk, std::string_view prefix) {
+  std::map<std::string, Version> by_key;
+  const auto offer = [&](const Version& version) {
+    Version& greatest = by_key.try_emplace(version.key, version).first->second;
+    greatest = std::max(greatest, version);
+  };
+  for (const std::string& key : list_keys(disk, prefix)) {
+    for (const Version& version : list_version_folders(disk, key)) offer(version);
+  }
+  for (const Version& version : lost_versions(disk, prefix)) offer(version);
+  std::vector<Version> versions;
+  versions.reserve(by_key.size());
+  for (const auto& [key, version] : by_key) versions.push_back(version);
+  std::sort(versions.begin(), versions.end(), older);
+  return versions;
+}
+
 std::optional<Snapshot> read_latest(Disk& disk, const Name& name) {
   while (true) {
     const std::vector<Version> versions = list_series(disk, name);
@@ -68,13 +99,15 @@ std::string Version::folder_name() const {
 
 std::string Version::path() const { return fmt::format("{}/{}/{}", kSnapshots, key, folder_name()); }
 
+std::string Version::witness_path() const { return fmt::format("{}/{}.{}", kPublished, key, folder_name()); }
+
 std::vector<std::string> list_keys(Disk& disk, std::string_view prefix) {
   std::vector<std::string> keys = disk.list(kSnapshots);
   std::erase_if(keys, [&](const std::string& key) { return !is_key(key) || !key.starts_with(prefix); });
   return keys;
 }
 
-std::vector<Version> list_versions(Disk& disk, const std::string& key) {
+std::vector<Version> list_version_folders(Disk& disk, const std::string& key) {
   std::vector<Version> versions;
   // A listing that a replacement overtakes may show neither the old version nor the new, but the next one shows the
   // new.
@@ -87,14 +120,15 @@ std::vector<Version> list_versions(Disk& disk, const std::string& key) {
   return versions;
 }
 
+std::vector<Version> list_versions(Disk& disk, const std::string& key) {
+  std::vector<Version> versions = list_version_folders(disk, key);
+  for (const Version& lost : lost_versions(disk, key)) versions.push_back(lost);
+  std::sort(versions.begin(), versions.end());
+  return versions;
+}
+
 std::vector<Version> list_series(Disk& disk, const Name& member) {
-  std::vector<Version> series;
-  for (const std::string& key : list_keys(disk, member.series_prefix())) {
-    if (const std::vector<Version> versions = list_versions(disk, key); !versions.empty())
-      series.push_back(versions.back());
-  }
-  std::sort(series.begin(), series.end(), older);
-  return series;
+  return current_versions(disk, member.series_prefix());
 }
 
 std::optional<Snapshot> read_snapshot(Disk& disk, const std::string& key) {
@@ -108,16 +142,14 @@ std::optional<Snapshot> read_snapshot(Disk& disk, const std::string& key) {
 
 std::vector<Snapshot> read_snapshots(Disk& disk, std::string_view prefix) {
   std::vector<Snapshot> snapshots;
-  for (const std::string& key : list_keys(disk, prefix)) {
-    if (std::optional<Snapshot> snapshot = read_snapshot(disk, key)) snapshots.push_back(std::move(*snapshot));
+  for (const Version& version : current_versions(disk, prefix)) {
+    std::optional<Snapshot> snapshot = read_version(disk, version);
+    // It may only have been replaced or forgotten meanwhile.
+    if (!snapshot->bad_copies.empty()) snapshot = read_snapshot(disk, version.key);
+    if (snapshot) snapshots.push_back(std::move(*snapshot));
   }
-  const auto series = [](const Snapshot& snapshot) {
-    const std::string_view name = snapshot.info.name;
-    return name.substr(0, name.rfind('/') + 1);
-  };
-  std::sort(snapshots.begin(), snapshots.end(), [&](const Snapshot& a, const Snapshot& b) {
-    return series(a) != series(b) ? series(a) < series(b) : older(a.version, b.version);
-  });
+  std::sort(snapshots.begin(), snapshots.end(),
+            [](const Snapshot& a, const Snapshot& b) { return older(a.version, b.version); });
   return snapshots;
 }
 

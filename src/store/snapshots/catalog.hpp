@@ -10,11 +10,13 @@
 #include "store/snapshots/record.hpp"
 
 // Finds snapshots. Each name has a folder, snapshots/KEY, and each time that it was saved a folder in that, which holds
-// the record twice. So one rename publishes or forgets both copies, and a folder without them is damage.
+// the record twice. So one rename publishes or forgets both copies. A witness in published/ outlives the loss of either
+// folder, which then shows as damage too.
 namespace headrace::store {
 
 inline constexpr std::array<const char*, 2> kRecordCopies = {"record", "twin"};
 inline constexpr std::string_view kTombstone = ".forgotten";
+inline constexpr std::string_view kPending = ".pending";
 
 struct Version {
   std::string key;
@@ -25,6 +27,7 @@ struct Version {
 
   [[nodiscard]] std::string folder_name() const;
   [[nodiscard]] std::string path() const;
+  [[nodiscard]] std::string witness_path() const;
 
   friend auto operator<=>(const Version&, const Version&) = default;
 };
@@ -36,14 +39,15 @@ struct Snapshot : Record {
 
 // Those of one series, or with an empty prefix of all.
 std::vector<std::string> list_keys(Disk& disk, std::string_view prefix = {});
-// In order of rank.
+// In order of rank. The first gives only those that have a folder; the second also those that have lost it.
+std::vector<Version> list_version_folders(Disk& disk, const std::string& key);
 std::vector<Version> list_versions(Disk& disk, const std::string& key);
 // The greatest version of each name in a series, oldest first, without reading any record.
 std::vector<Version> list_series(Disk& disk, const Name& member);
 
 // Nothing where it does not exist. Where both copies are lost, the result is not `readable`.
 std::optional<Snapshot> read_snapshot(Disk& disk, const std::string& key);
-// By series, oldest first.
+// Oldest first.
 std::vector<Snapshot> read_snapshots(Disk& disk, std::string_view prefix = {});
 
 // Takes a name, "latest" or the stand-in name of an unreadable snapshot. Throws Errc::not_found.

@@ -1,5 +1,6 @@
 #include "store/snapshots/publish.hpp"
 
+#include <algorithm>
 #include <array>
 #include <ctime>
 
@@ -24,13 +25,39 @@ std::string time_label(Timestamp time, int attempt) {
 }
 
 void sync_if_there(Disk& disk, const std::string& folder) {
-  if (!succeeds_unless(Errc::not_found, [&] { disk.sync_folder(folder); })) disk.sync_folder(kSnapshots);
+  if (succeeds_unless(Errc::not_found, [&] { disk.sync_folder(folder); })) return;
+  succeeds_unless(Errc::not_found, [&] { disk.sync_folder(kSnapshots); });
 }
 
-// The tombstone is durable before the records go, or a power cut could leave what looks like damage.
+std::string pending_witness(const Version& version) { return version.witness_path().append(kPending); }
+
+// Each step is durable before the next, or a power cut could leave what looks like damage. The pending witness goes
+// first, so that a save that is still finishing cannot put the witness back.
 void bury(Disk& disk, const Version& version) {
+  disk.remove(pending_witness(version));
+  disk.remove(version.witness_path());
+  succeeds_unless(Errc::not_found, [&] { disk.sync_folder(kPublished); });
   succeeds_unless(Errc::not_found, [&] { disk.rename(version.path(), version.path().append(kTombstone)); });
   sync_if_there(disk, join_path(kSnapshots, version.key));
+}
+
+// Clears away what replacing or forgetting left under a key.
+void tidy_key(Disk& disk, const std::string& key) {
+  const std::string folder = join_path(kSnapshots, key);
+  std::vector<Version> versions = list_version_folders(disk, key);
+  if (versions.size() > 1) {
+    // What replaced them must outlast them.
+    sync_if_there(disk, folder);
+    versions.pop_back();
+    for (const Version& replaced : versions) bury(disk, replaced);
+  }
+  for (const std::string& name : disk.list(folder)) {
+    if (!name.ends_with(kTombstone)) continue;
+    sync_if_there(disk, folder);
+    remove_tree(disk, join_path(folder, name));
+  }
+  // Only if it is empty.
+  if (versions.empty()) disk.remove(folder);
 }
 
 // False where another process got in the way.
@@ -42,12 +69,18 @@ bool try_to_publish(Disk& disk, Lease& lease, const Version& version, bool first
   for (const char* copy : kRecordCopies) write_file(disk, join_path(inner, copy), record);
   disk.sync_folder(inner);
   if (first) disk.sync_folder(outer);
+  disk.make_folder(pending_witness(version));
 
   const std::string folder = join_path(kSnapshots, version.key);
   const auto renaming = [&] { disk.rename(outer, first ? folder : version.path()); };
-  if (!succeeds_unless(first ? Errc::already_exists : Errc::not_found, renaming)) return false;
+  if (!succeeds_unless(first ? Errc::already_exists : Errc::not_found, renaming)) {
+    disk.remove(pending_witness(version));
+    return false;
+  }
   if (!first) sync_if_there(disk, folder);
   disk.sync_folder(kSnapshots);
+  succeeds_unless(Errc::not_found, [&] { disk.rename(pending_witness(version), version.witness_path()); });
+  disk.sync_folder(kPublished);
   return true;
 }
 
@@ -79,14 +112,15 @@ void publish(Disk& disk, Lease& lease, const Name& wanted, bool replace, Record&
       continue;
     }
     // A tombstone would keep the folder from being replaced.
-    if (versions.empty()) tidy_key(disk, name.key());
+    const bool first = versions.empty() || list_version_folders(disk, name.key()).empty();
+    if (first) tidy_key(disk, name.key());
 
     const std::vector<Version> series = list_series(disk, name);
     info.name = name.text();
     info.sequence = series.empty() ? 1 : series.back().sequence + 1;
     info.stored_bytes = chunk_bytes + kRecordCopies.size() * encode_record(record).size();
     const Version version{name.key(), info.complete, info.sequence, lease.token()};
-    if (try_to_publish(disk, lease, version, versions.empty(), encode_record(record))) break;
+    if (try_to_publish(disk, lease, version, first, encode_record(record))) break;
     lease.require_held();
     if (++attempts > kMostAttempts) {
       fail(Errc::io, "publish '{}': something that is no snapshot keeps {}/{}/{} occupied; move it away", name.text(),
@@ -108,22 +142,16 @@ void forget_version(Disk& disk, const Version& version) {
   tidy_key(disk, version.key);
 }
 
-void tidy_key(Disk& disk, const std::string& key) {
-  const std::string folder = join_path(kSnapshots, key);
-  std::vector<Version> versions = list_versions(disk, key);
-  if (versions.size() > 1) {
-    // What replaced them must outlast them.
-    sync_if_there(disk, folder);
-    versions.pop_back();
-    for (const Version& replaced : versions) bury(disk, replaced);
+void tidy_snapshots(Disk& disk) {
+  for (const std::string& key : list_keys(disk)) tidy_key(disk, key);
+  disk.sync_folder(kSnapshots);
+  const std::vector<std::string> witnesses = disk.list(kPublished);
+  const std::vector<LeaseName> running = peek_at_leases(disk);
+  for (const std::string& witness : witnesses) {
+    const auto is_its_writer = [&](const LeaseName& lease) { return witness.find(lease.token) != std::string::npos; };
+    if (witness.ends_with(kPending) && std::none_of(running.begin(), running.end(), is_its_writer))
+      disk.remove(join_path(kPublished, witness));
   }
-  for (const std::string& name : disk.list(folder)) {
-    if (!name.ends_with(kTombstone)) continue;
-    sync_if_there(disk, folder);
-    remove_tree(disk, join_path(folder, name));
-  }
-  // Only if it is empty.
-  if (versions.empty()) disk.remove(folder);
 }
 
 }  // namespace headrace::store

@@ -15,7 +15,7 @@ void publish(Disk& disk, Lease& lease, const Name& name, bool replace, Record& r
 // Forgets this version and those that it replaced, but not one that has replaced it since.
 void forget_version(Disk& disk, const Version& version);
 
-// Clears away what a cut-short replacement or forgetting left under a key.
-void tidy_key(Disk& disk, const std::string& key);
+// Makes every replacing and forgetting that can be seen durable, and clears away what those that were cut short left.
+void tidy_snapshots(Disk& disk);
 
 }  // namespace headrace::store

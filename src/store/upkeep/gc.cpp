@@ -4,6 +4,7 @@
 #include <random>
 #include <thread>
 
+#include "base/error.hpp"
 #include "device/backend.hpp"
 #include "headrace/store.hpp"
 #include "store/disk/config.hpp"
@@ -56,7 +57,7 @@ struct Survey {
     std::map<std::string, PackMarks> marks = mark_live_chunks(snapshots, reader, meter);
     for (const PackName& name : candidates) {
       const std::shared_ptr<const Pack>& pack = indexed[name.id];
-      if (!pack || pack->name != name || is_running(running, name.id.substr(0, kTokenSize))) continue;
+      if (!pack || pack->name != name || pack->in_doubt || is_running(running, name.id.substr(0, kTokenSize))) continue;
       const std::uint64_t size = pack->size != 0 ? pack->size : disk.status(name.path()).value_or(Disk::Status{}).size;
       verdicts.push_back(judge(*pack, size, std::move(marks[name.id])));
     }
@@ -98,8 +99,7 @@ class Collector {
     Survey survey(disk_, &lease_, device_, meter_);
     if (!unawaited_.empty()) survey.retirements[unawaited_] = {};
     // What the marking saw as forgotten or replaced must stay so after a power cut.
-    for (const std::string& key : list_keys(disk_)) tidy_key(disk_, key);
-    disk_.sync_folder(kSnapshots);
+    tidy_snapshots(disk_);
 
     const std::string token = random_token();
     std::vector<Verdict*> doomed;
@@ -213,7 +213,14 @@ GcReport Store::gc(DryRun dry_run) const {
     Lease lease(*disk_, Lease::Purpose::gc);
     const std::vector<LeaseName> running = lease.guard([&] { return lease.others_running(); });
     if (std::any_of(running.begin(), running.end(), [](const LeaseName& other) { return other.is_gc; })) continue;
-    return lease.guard([&] { return Collector(*disk_, lease, execution_).collect(); });
+    try {
+      return lease.guard([&] { return Collector(*disk_, lease, execution_).collect(); });
+    } catch (const Error& error) {
+      if (error.code() != Errc::no_space) throw;
+      fail(Errc::no_space,
+           "{} has no room to rewrite packs that are partly live; free up to 600 MiB there, or forget more snapshots",
+           disk_->location());
+    }
   }
   GcReport report;
   report.busy = true;

@@ -40,6 +40,7 @@ bool Rescuer::rescue(std::span<const Slot> slots) {
     all = std::erase_if(wanted, [](const std::vector<Copy>& copies) { return copies.empty(); }) == 0 && all;
     if (wanted.empty()) return all;
     std::vector<Copy> firsts;
+    firsts.reserve(wanted.size());
     for (const std::vector<Copy>& copies : wanted) firsts.push_back(copies.front());
     const CheckedCopies checked(reader_, firsts);
 
