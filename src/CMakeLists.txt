@@ -116,7 +116,7 @@ target_link_libraries(headrace_command PRIVATE headrace::headrace fmt::fmt CLI11
 set_target_properties(headrace_command PROPERTIES
   OUTPUT_NAME headrace
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-  BUILD_RPATH_USE_ORIGIN ON
+  BUILD_RPATH $ORIGIN
 )
 # The command's own code is never hot, and CLI11 takes long to optimise.
 target_compile_options(headrace_command PRIVATE $<$<CONFIG:Release>:-O1>)

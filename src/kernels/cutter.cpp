@@ -58,7 +58,9 @@ std::uint64_t Cutter::cut(ConstSpan bytes, std::span<const std::uint64_t> ends, 
         if (candidate < to) end = candidate + 1;
       }
       if (end > slice_end) break;
-      chunks.push_back({origin + start, end - start, {}});
+      Chunk& chunk = chunks.emplace_back();
+      chunk.offset = origin + start;
+      chunk.size = end - start;
       hashes_.add(bytes.subspan(start, end - start), true);
       start = end;
     }

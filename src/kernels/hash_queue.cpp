@@ -17,26 +17,36 @@ constexpr std::uint64_t kStagingSize = 8 * kMiB;
 }  // namespace
 
 HashQueue::HashQueue(Stream stream, const std::optional<Blake3Key>& key, std::function<void(const Digest&)> sink)
-    : stream_(std::move(stream)), mode_(blake3::mode_for(key)), sink_(std::move(sink)), joiner_(mode_) {
+    : stream_(std::move(stream)),
+      shares_host_memory_(stream_.device().backend().shares_host_memory()),
+      mode_(blake3::mode_for(key)),
+      sink_(std::move(sink)),
+      joiner_(mode_) {
   const auto make = stream_.device().backend().kind() == device::Kind::cuda ? make_cuda_hasher : make_host_hasher;
   filling_.hasher = make(stream_);
   running_.hasher = make(stream_);
 }
 
-void HashQueue::add(ConstSpan part, bool last) {
+// A GPU gets through a chunk in 70 ns, so this has to be quicker still. Fields are set in place, because copying a
+// struct that was just put together stalls the CPU.
+void HashQueue::add(const ConstSpan& part, bool last) {
   if (part.empty() && !last) return;
-  const bool reached = stream_.device().backend().kernels_reach(part);
+  const bool reached = part.memory() == Memory::device || shares_host_memory_;
+  std::uint64_t offset = 0;
   do {
-    const ConstSpan bytes = part.subspan(0, std::min<std::uint64_t>(part.size(), blake3::kSubtree));
-    part = part.subspan(bytes.size());
+    const std::uint64_t size = std::min<std::uint64_t>(part.size() - offset, blake3::kSubtree);
     if (filling_.leaves >= kMostLeaves || filling_.subtrees.size() == kMostSubtrees) launch();
-    const std::byte* data = reached ? bytes.data() : stage(bytes);
-    const blake3::Subtree subtree{data, counter_, static_cast<std::uint32_t>(bytes.size()), filling_.leaves,
-                                  last && part.empty()};
-    filling_.subtrees.push_back(subtree);
+    const std::byte* data = reached ? part.data() + offset : stage(part.subspan(offset, size));
+    offset += size;
+    blake3::Subtree& subtree = filling_.subtrees.emplace_back();
+    subtree.data = data;
+    subtree.counter = counter_;
+    subtree.size = static_cast<std::uint32_t>(size);
+    subtree.first_leaf = filling_.leaves;
+    subtree.last = last && offset == part.size();
     filling_.leaves += subtree.leaves();
     counter_ = subtree.last ? 0 : counter_ + subtree.leaves();
-  } while (!part.empty());
+  } while (offset < part.size());
 }
 
 const std::byte* HashQueue::stage(ConstSpan bytes) {
@@ -73,7 +83,11 @@ void HashQueue::collect(Job& job) {
   const TraceScope trace("collect hashes");
   const std::span<const blake3::Words> values = job.hasher->values();
   for (std::size_t i = 0; i < values.size(); ++i) {
-    if (const std::optional<Digest> digest = joiner_.add(values[i], job.subtrees[i].last)) sink_(*digest);
+    if (job.subtrees[i].root()) {
+      sink_(std::bit_cast<Digest>(values[i]));
+    } else if (const std::optional<Digest> digest = joiner_.add(values[i], job.subtrees[i].last)) {
+      sink_(*digest);
+    }
   }
   job.subtrees.clear();
   job.leaves = 0;

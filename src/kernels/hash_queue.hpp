@@ -19,7 +19,7 @@ class HashQueue {
 
   // Continues the current message. All parts but the last are multiples of blake3::kSubtree, and the last is empty only
   // when the message is. The bytes stay valid until `drain`.
-  void add(ConstSpan part, bool last);
+  void add(const ConstSpan& part, bool last);
   // Starts what has gathered so far.
   void launch();
   void drain();
@@ -39,6 +39,7 @@ class HashQueue {
   void collect(Job& job);
 
   Stream stream_;
+  bool shares_host_memory_;
   blake3::Mode mode_;
   std::function<void(const Digest&)> sink_;
   blake3::Joiner joiner_;

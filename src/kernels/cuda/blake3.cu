@@ -120,7 +120,12 @@ __global__ void __launch_bounds__(kFoldThreads) fold_subtrees(Hashing job) {
     }
     __syncthreads();
   }
-  if (speaks && threadIdx.x < 32) store_value(job.values + index, load_value(job.scratch + first_leaf));
+  // Half a value for each lane, so that they cross the link in one write.
+  const unsigned first = __shfl_sync(0xffffffff, first_leaf, static_cast<int>(lane / 2));
+  if (const unsigned subtree = blockIdx.x * kFoldSubtrees + lane / 2; threadIdx.x < 32 && subtree < job.subtree_count) {
+    reinterpret_cast<uint4*>(job.values + subtree)[lane % 2] =
+        reinterpret_cast<const uint4*>(job.scratch + first)[lane % 2];
+  }
 }
 
 }  // namespace

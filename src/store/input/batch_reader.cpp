@@ -18,8 +18,9 @@ constexpr std::size_t kBuffers = 4;
 // Host threads work fastest on what is still in the cache. A GPU needs more at once to hide its launches.
 std::uint64_t batch_capacity(const Device& device, std::uint64_t expected_bytes) {
   device::Backend& backend = device.backend();
-  const std::uint64_t best = backend.kind() == device::Kind::host ? 4 * kMiB * backend.workers().size() : 64 * kMiB;
-  return std::min({best, 64 * kMiB, round_up(expected_bytes + 1, kMiB)});
+  const std::uint64_t best =
+      backend.kind() == device::Kind::host ? 4 * kMiB * std::min(backend.workers().size(), 8U) : 64 * kMiB;
+  return std::min(best, round_up(expected_bytes + 1, kMiB));
 }
 
 }  // namespace

@@ -37,7 +37,10 @@ struct Subject {
     child.empty() ? ::fremovexattr(file.fd(), name) : ::lremovexattr(file.short_child_path(child).c_str(), name);
   }
   [[nodiscard]] bool set_mode(mode_t mode) const {
-    return (child.empty() ? ::fchmod(file.fd(), mode) : ::fchmodat(file.fd(), child.c_str(), mode, flags())) == 0;
+    if (child.empty()) return ::fchmod(file.fd(), mode) == 0;
+    if (::fchmodat(file.fd(), child.c_str(), mode, flags()) == 0) return true;
+    // The C library needs /proc for that flag.
+    return errno == ENOTSUP && !S_ISLNK(status().st_mode) && ::fchmodat(file.fd(), child.c_str(), mode, 0) == 0;
   }
   [[nodiscard]] bool set_time(Timestamp time) const {
     const std::array<timespec, 2> times = {timespec{0, UTIME_OMIT}, timespec{time.seconds, time.nanoseconds}};
@@ -118,8 +121,7 @@ File enter_folder(const File& parent, const std::string& name, bool overwrite) {
     const std::optional<struct stat> there = parent.child_status(name);
     if (there && S_ISDIR(there->st_mode)) {
       // If it is not ours to change, writing there fails with the better message.
-      if ((there->st_mode & 0700) != 0700)
-        ::fchmodat(parent.fd(), name.c_str(), (there->st_mode & 07777) | 0700, AT_SYMLINK_NOFOLLOW);
+      if ((there->st_mode & 0700) != 0700) (void)Subject{parent, name}.set_mode((there->st_mode & 07777) | 0700);
     } else if (!there || !overwrite || ::unlinkat(parent.fd(), name.c_str(), 0) != 0 || !make()) {
       fail_system("create", parent.child_path(name), error);
     }
