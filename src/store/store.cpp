@@ -109,13 +109,14 @@ std::vector<std::string> Store::keep_last(std::uint64_t count, std::string_view 
   const store::Name member =
       store::Name::parse(series.empty() || series.ends_with('/') ? std::string(series) : std::string(series) + '/');
   store::require_store(*disk_);
-  const std::vector<Snapshot> snapshots = store::read_snapshots(*disk_, member.series_prefix());
+  std::vector<Snapshot> newest_first = store::read_snapshots(*disk_, member.series_prefix());
+  std::reverse(newest_first.begin(), newest_first.end());
   std::vector<Snapshot> old;
   std::uint64_t newer = 0;
   std::uint64_t newer_complete = 0;
-  for (auto snapshot = snapshots.rbegin(); snapshot != snapshots.rend(); ++snapshot) {
-    if (!snapshot->info.readable) continue;
-    if ((snapshot->info.complete ? newer_complete++ : newer) >= count) old.push_back(*snapshot);
+  for (const Snapshot& snapshot : newest_first) {
+    if (!snapshot.info.readable) continue;
+    if ((snapshot.info.complete ? newer_complete++ : newer) >= count) old.push_back(snapshot);
     ++newer;
   }
   return forget_all(*disk_, {old.rbegin(), old.rend()}, dry_run);
