@@ -3,6 +3,7 @@
 #include <atomic>
 #include <thread>
 
+#include "store/snapshots/publish.hpp"
 #include "support/store_fixture.hpp"
 
 namespace headrace::test {
@@ -135,6 +136,16 @@ TEST_F(Concurrency, AReplacementOutlivesTheForgettingOfWhatItReplaces) {
                EXPECT_EQ(failure, std::nullopt);
                expect_state(disk, seen == 'a' ? State{{"one", 'b'}} : State{});
              });
+}
+
+TEST_F(Concurrency, ALateForgettingSparesANewSnapshotOfTheSameName) {
+  save(disk_, 'a', "one");
+  save(disk_, 'a', "one", true);
+  const store::Version chosen = store::find_snapshot(*disk_, "one").version;
+  open(disk_).forget({"one"});
+  EXPECT_LT(save(disk_, 'b', "one").snapshot.sequence, chosen.sequence);
+  store::forget_version(*disk_, chosen);
+  expect_state(disk_, {{"one", 'b'}});
 }
 
 TEST_F(Concurrency, ReadersFollowChunksThatAGcMoves) {

@@ -135,8 +135,13 @@ void publish(Disk& disk, Lease& lease, const Name& wanted, bool replace, Record&
 }
 
 void forget_version(Disk& disk, const Version& version) {
+  const std::vector<Version> versions = list_versions(disk, version.key);
+  // Once it has gone the name starts afresh, so what is there now may rank lower and yet be newer.
+  if (!std::binary_search(versions.begin(), versions.end(), version)) {
+    return sync_if_there(disk, join_path(kSnapshots, version.key));
+  }
   // The least first, so that a version that was replaced never comes back.
-  for (const Version& each : list_versions(disk, version.key)) {
+  for (const Version& each : versions) {
     if (each <= version) bury(disk, each);
   }
   tidy_key(disk, version.key);
@@ -149,8 +154,9 @@ void tidy_snapshots(Disk& disk) {
   const std::vector<LeaseName> running = peek_at_leases(disk);
   for (const std::string& witness : witnesses) {
     const auto is_its_writer = [&](const LeaseName& lease) { return witness.find(lease.token) != std::string::npos; };
-    if (witness.ends_with(kPending) && std::none_of(running.begin(), running.end(), is_its_writer))
+    if (witness.ends_with(kPending) && std::none_of(running.begin(), running.end(), is_its_writer)) {
       disk.remove(join_path(kPublished, witness));
+    }
   }
 }
 
