@@ -44,13 +44,15 @@ std::uint64_t parse_size(std::string_view text) {
 
   const std::string_view whole = number.substr(0, number.find('.'));
   Wide bytes = 0;
-  for (std::size_t i = number.size(); i > whole.size() + 1; --i)
+  for (std::size_t i = number.size(); i > whole.size() + 1; --i) {
     bytes = (bytes + Wide{unit} * (number[i - 1] - '0')) / 10;
+  }
   Wide units = 0;
   for (const char digit : whole) units = std::min(units * 10 + (digit - '0'), Wide{1} << 64);
   bytes += units * unit;
-  if (bytes > std::numeric_limits<std::uint64_t>::max())
+  if (bytes > std::numeric_limits<std::uint64_t>::max()) {
     fail(Errc::invalid_argument, "the size '{}' is too large", text);
+  }
   return static_cast<std::uint64_t>(bytes);
 }
 

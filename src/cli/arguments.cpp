@@ -49,8 +49,9 @@ std::vector<std::string> disguise(int argc, char** argv) {
 
 // An unset shell variable must not make an option swallow the next one.
 std::string value_of(const std::string& name, const std::string& word) {
-  if (name.starts_with('-') && word.starts_with("--"))
+  if (name.starts_with('-') && word.starts_with("--")) {
     refuse(fmt::format("{} needs a value, but is followed by {}", name, word));
+  }
   return word.substr(0, word.find('\0'));
 }
 

@@ -113,8 +113,9 @@ void Console::show(const Progress& progress) {
     if (total > done) text += fmt::format("  {} left", format_duration((total - done) / rate));
   }
   // A line that wraps could not be drawn over.
-  if (winsize size{}; ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
+  if (winsize size{}; ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
     text = text.substr(0, size.ws_col - 1);
+  }
   write_error_stream(fmt::format("\r{}\x1b[K", text));
   progress_visible_ = true;
 }

@@ -89,8 +89,9 @@ Exit save(const Arguments& arguments, const Execution& execution, Console& conso
     console.warn(
         fmt::format("{} is a symlink and was saved as one; name {} to save the contents", path.native(), way_out));
   }
-  for (const Problem& problem : report.unsaved)
+  for (const Problem& problem : report.unsaved) {
     console.warn(fmt::format("not saved: {}: {}", problem.path, problem.reason));
+  }
   if (arguments.save.replace && snapshot.name == arguments.save.name + ".incomplete") {
     console.warn(fmt::format("'{}' is complete, so it was not replaced", arguments.save.name));
   }
@@ -111,8 +112,9 @@ Exit restore(const Arguments& arguments, const Execution& execution, Console& co
   const RestoreReport report = store.restore(arguments.names[0], arguments.paths[0], arguments.restore);
 
   for (const Problem& problem : report.warnings) console.warn(fmt::format("{}: {}", problem.path, problem.reason));
-  for (const Problem& problem : report.damaged)
+  for (const Problem& problem : report.damaged) {
     console.warn(fmt::format("damaged, not restored: {}: {}", problem.path, problem.reason));
+  }
   console.summary(fmt::format("restored {} into {}: {}, {} ({:.1f} s)", report.snapshot.name,
                               arguments.paths[0].native(), counted(report.files, "file"), format_size(report.bytes),
                               console.seconds()));
@@ -190,12 +192,14 @@ Exit forget(const Arguments& arguments, const Execution& execution, Console& con
 Exit gc(const Arguments& arguments, const Execution& execution, Console& console) {
   const GcReport report = Store(arguments.store, execution).gc(arguments.dry_run);
   const bool dry = arguments.dry_run == DryRun::yes;
-  for (const Problem& problem : report.damaged)
+  for (const Problem& problem : report.damaged) {
     console.warn(fmt::format("damaged, so kept: {}: {}", problem.path, problem.reason));
+  }
   std::string text = fmt::format("{} {}", dry ? "would free about" : "freed", format_size(report.freed_bytes));
-  if (report.pending_bytes > 0)
+  if (report.pending_bytes > 0) {
     text += fmt::format("; a later gc frees {} more, once the work now running has ended",
                         format_size(report.pending_bytes));
+  }
   if (report.busy) {
     console.warn("another gc is running, so this one did nothing");
   } else {

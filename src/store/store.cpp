@@ -104,8 +104,9 @@ std::vector<std::string> Store::forget(const std::vector<std::string>& names, Dr
 }
 
 std::vector<std::string> Store::keep_last(std::uint64_t count, std::string_view series, DryRun dry_run) const {
-  if (count == 0)
+  if (count == 0) {
     fail(Errc::invalid_argument, "keeping the last 0 would forget every snapshot; if you mean that, name them");
+  }
   const store::Name member =
       store::Name::parse(series.empty() || series.ends_with('/') ? std::string(series) : std::string(series) + '/');
   store::require_store(*disk_);

@@ -45,8 +45,9 @@ void Ring::queue(const std::shared_ptr<Job>& job, Span into) {
   const auto next_piece = std::make_shared<std::atomic<std::uint64_t>>(0);
   for (std::uint64_t i = 0; i < std::min<std::uint64_t>(threads_.size(), drain.pieces()); ++i) {
     threads_.submit([this, job, drain, next_piece] {
-      for (std::uint64_t piece = (*next_piece)++; piece < drain.pieces(); piece = (*next_piece)++)
+      for (std::uint64_t piece = (*next_piece)++; piece < drain.pieces(); piece = (*next_piece)++) {
         fill(*job, drain, piece);
+      }
     });
   }
   // Keeps the kernel from spinning before there is anything to copy.

@@ -53,8 +53,9 @@ class Blake3Kernels : public DeviceTest {
     on_every_dispatch_path([&] {
       const std::vector<Digest> digests = blake3_batch(messages, stream(), key);
       ASSERT_EQ(digests.size(), ranges.size());
-      for (std::size_t i = 0; i < ranges.size(); ++i)
+      for (std::size_t i = 0; i < ranges.size(); ++i) {
         ASSERT_EQ(digests[i], expected[i]) << ranges[i].second << " bytes at +" << ranges[i].first;
+      }
     });
   }
 };

@@ -39,8 +39,9 @@ std::vector<Chunk> cut_all(Chunker& chunker, ConstSpan bytes) {
 }
 
 TEST(XetReference, EqualsTheOfficialTool) {
-  for (const auto& [bytes, hash] : known_files())
+  for (const auto& [bytes, hash] : known_files()) {
     EXPECT_EQ(to_xet_hex(reference::xet_file_hash(reference::chunks(bytes))), hash);
+  }
   EXPECT_EQ(to_xet_hex(reference::chunks(bytes_of("Hello World!"))[0].hash),
             "d8d408e608fb9ca213b9909a65d86d725f2de4d8d540324be8a363e7a6e228cb");
 }
@@ -67,8 +68,9 @@ HEADRACE_TEST_ON_EVERY_DEVICE(ChunkerKernels);
 
 TEST_P(ChunkerKernels, GivesTheKnownHashes) {
   Chunker chunker(stream());
-  for (const auto& [bytes, hash] : known_files())
+  for (const auto& [bytes, hash] : known_files()) {
     EXPECT_EQ(to_xet_hex(fold(cut_all(chunker, upload(bytes).span()))), hash);
+  }
 }
 
 TEST_P(ChunkerKernels, AroundEveryBoundary) {
@@ -107,8 +109,9 @@ TEST_P(ChunkerKernels, ACandidateCloseBehindOneThatIsNoCut) {
   const Bytes window = candidate_window();
   for (const std::size_t second : sizes_around({xet::kMinChunk, 4000 + xet::kMinChunk})) {
     Bytes bytes(1'100'000);
-    for (const std::size_t end : {std::size_t{4000}, second})
+    for (const std::size_t end : {std::size_t{4000}, second}) {
       std::copy(window.begin(), window.end(), &bytes[xet::kMaxChunk + end - 64]);
+    }
     expect_reference(chunker, bytes, 0);
   }
 }

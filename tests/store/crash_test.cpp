@@ -43,8 +43,9 @@ class Crashes : public StoreTest {
       const Disk disk = disk_->copy();
       std::atomic<int> count = 0;
       const auto failing = disk->handle([&](const MemoryDisk::Operation& operation) {
-        if (count++ == doomed)
+        if (count++ == doomed) {
           throw Error(operation.writes ? Errc::no_space : Errc::io, operation.name + ' ' + operation.path);
+        }
       });
       const bool acknowledged = !failure_of([&] { action(failing); });
       if (count <= doomed) return;

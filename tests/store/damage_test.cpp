@@ -57,8 +57,9 @@ TEST_F(Damage, VerifyNamesItAndRestoreNeverReturnsWrongBytes) {
       const TempFolder destination;
       failure_of([&] { (void)open(disk).restore("one", destination.path()); });
       const Contents restored = read_contents(destination.path());
-      for (const auto& [name, bytes] : restored)
+      for (const auto& [name, bytes] : restored) {
         EXPECT_TRUE(original.contains(name) && original.at(name) == bytes) << name;
+      }
       EXPECT_EQ(restored.size() == original.size(), report.lost.empty());
     }
   }
@@ -124,8 +125,9 @@ TEST_F(Damage, NorIsALostFolderAtAnyLevel) {
 TEST_F(Damage, KeepingTheLastNeitherCountsNorForgetsWhatItCannotRead) {
   for (const char* name : {"run/1", "run/2", "run/3"}) save(disk_, 'a', name);
   const Disk flaky = disk_->handle([](const MemoryDisk::Operation& operation) {
-    if (operation.name == "read" && operation.path.find("0003-complete") != std::string::npos)
+    if (operation.name == "read" && operation.path.find("0003-complete") != std::string::npos) {
       throw Error(Errc::io, "passing");
+    }
   });
   EXPECT_EQ(open(flaky).keep_last(1, "run"), std::vector<std::string>{"run/1"});
 }
@@ -150,8 +152,9 @@ TEST_F(Damage, ADiskThatFailsForAWhileAtAnyMomentCostsNothing) {
     const Disk disk = disk_->copy();
     std::atomic<int> operations = 0;
     const Disk flaky = disk->handle([&](const MemoryDisk::Operation& operation) {
-      if (const int index = operations++; !operation.writes && index >= start && index < start + 2 + start % 5)
+      if (const int index = operations++; !operation.writes && index >= start && index < start + 2 + start % 5) {
         throw Error(Errc::io, "passing");
+      }
     });
     failure_of([&] { restored_tree(flaky, "two"); });
     failure_of([&] { open(flaky).gc(); });

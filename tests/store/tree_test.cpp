@@ -65,8 +65,9 @@ TEST_F(Trees, AListOfAnyLengthReadsBack) {
   for (int round = 0; round < 200; ++round) {
     const Ref repeat = random_chunk();
     std::vector<Ref> refs(round < 20 ? round : random_size(40'000, random_));
-    for (Ref& ref : refs)
+    for (Ref& ref : refs) {
       ref = round % 3 == 0 ? repeat : random_() % 9 == 0 ? Ref{{}, 1 + random_() % (1ULL << 40)} : random_chunk();
+    }
     std::vector<Ref> read;
     store::walk_list(get_, build_list(refs), [&](const Ref& ref) {
       if (!ref.is_node()) read.push_back(ref);

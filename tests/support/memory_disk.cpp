@@ -189,8 +189,9 @@ void MemoryDisk::make_folder(const std::string& path) {
 void MemoryDisk::move(const std::string& from, const std::string& to, bool replace) {
   const auto lock = begin("rename", to, true);
   const std::shared_ptr<Node> node = require(from);
-  if (const std::shared_ptr<Node> there = find(to); there && (!replace || !there->children().empty()))
+  if (const std::shared_ptr<Node> there = find(to); there && (!replace || !there->children().empty())) {
     fail_system("create", to, EEXIST);
+  }
   link(to, node);
   link(from, nullptr);
   // Within one folder it is one change.

@@ -99,8 +99,9 @@ __global__ void __launch_bounds__(kThreads, 4) scan_tiles(Scan scan) {
     // Only top halves are added, and a carry is assumed, so this is at most 1 too high.
     std::uint32_t least = 0xffffffff;
 #pragma unroll
-    for (int i = 0; i < kLaneBytes; ++i)
+    for (int i = 0; i < kLaneBytes; ++i) {
       least = min(least, tops[i] + static_cast<std::uint32_t>(before << (i + 1) >> 32) + 1);
+    }
     const std::uint32_t found =
         least <= xet::kCandidateBelow >> 32 ? exact_candidates(table.data(), copy, bytes, before) : 0;
 

@@ -47,8 +47,9 @@ class HostScanner final : public Scanner {
     // Where the candidate before was no cut after all, the scan has skipped bytes that matter.
     if (const std::uint64_t skipped = next == found_.begin() ? 0 : std::min(next[-1] + xet::kMinChunk, to);
         from < skipped) {
-      if (const std::uint64_t candidate = simd::first_gear_candidate(data_, from, skipped); candidate < skipped)
+      if (const std::uint64_t candidate = simd::first_gear_candidate(data_, from, skipped); candidate < skipped) {
         return candidate;
+      }
     }
     return next == found_.end() ? to : std::min(*next, to);
   }

@@ -20,8 +20,9 @@ HWY_INLINE const std::uint64_t& gear(std::byte byte) { return xet::kGear[std::to
 
 std::uint64_t hash_before(const std::byte* bytes, std::uint64_t position) {
   std::uint64_t hash = 0;
-  for (std::uint64_t i = position - std::min(position, xet::kWindow); i < position; ++i)
+  for (std::uint64_t i = position - std::min(position, xet::kWindow); i < position; ++i) {
     hash = 2 * hash + gear(bytes[i]);
+  }
   return hash;
 }
 

@@ -198,8 +198,9 @@ void Index::add(const std::string& id, std::uint64_t size, std::span<const Slot>
 }
 
 void Index::add_loose(const std::shared_ptr<const Pack>& pack, std::span<const Slot> slots) {
-  for (const Slot& slot : slots)
+  for (const Slot& slot : slots) {
     loose_.emplace(slot.hash, RunEntry{slot, static_cast<std::uint32_t>(loose_packs_.size())});
+  }
   loose_packs_.push_back(pack);
   if (lease_ != nullptr && loose_.size() >= kMostLoose) write_loose();
 }

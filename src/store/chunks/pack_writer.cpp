@@ -48,8 +48,9 @@ void PackWriter::append(std::span<const Slot> slots, ByteView bytes) {
   table.stored_checks.insert(table.stored_checks.end(), checks.begin(), checks.end());
   pack->size += static_cast<std::uint32_t>(bytes.size());
 
-  if (pack->size >= kPackSize || table.slots.size() + kMostChunksInAppend > kMostChunksInPack)
+  if (pack->size >= kPackSize || table.slots.size() + kMostChunksInAppend > kMostChunksInPack) {
     return finish(std::move(pack));
+  }
   const std::lock_guard lock(mutex_);
   idle_.push_back(std::move(pack));
 }

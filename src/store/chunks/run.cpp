@@ -54,8 +54,9 @@ void RunWriter::close_buckets_before(std::uint64_t bucket) {
     buckets_.push_back(
         {count_ - open_count_, open_count_, bucket_check(buckets_.size(), std::span(unwritten_).last(open_count_))});
     open_count_ = 0;
-    if (unwritten_.size() >= 16384)
+    if (unwritten_.size() >= 16384) {
       output_->append(std::as_bytes(std::span<const RunEntry>(std::exchange(unwritten_, {}))));
+    }
   }
 }
 

@@ -60,8 +60,9 @@ bool is_unused(Disk& disk, const std::vector<std::string>& names) {
 bool store_exists(Disk& disk) {
   const std::optional<Disk::Status> status = disk.status("");
   if (!status) return false;
-  if (!status->folder)
+  if (!status->folder) {
     fail(Errc::not_a_store, "{} is a file, not a store; name a store or a new folder", disk.location());
+  }
   // Listed first: what a concurrent creation adds to the list, it adds after the config.
   const std::vector<std::string> names = disk.list("");
   if (read_config(disk)) return true;
@@ -74,8 +75,9 @@ bool store_exists(Disk& disk) {
 }
 
 void require_store(Disk& disk) {
-  if (!store_exists(disk))
+  if (!store_exists(disk)) {
     fail(Errc::not_a_store, "there is no store at {}; check the path, or save to create it", disk.location());
+  }
 }
 
 bool prepare_for_writing(Disk& disk) {

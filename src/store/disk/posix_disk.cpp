@@ -138,8 +138,9 @@ class PosixDisk final : public Disk {
     const std::string target = at(to);
     if (::renameat2(AT_FDCWD, source.c_str(), AT_FDCWD, target.c_str(), RENAME_NOREPLACE) == 0) return;
     // NFS and Lustre lack that flag, but have links.
-    if ((errno != EINVAL && errno != ENOSYS) || ::link(source.c_str(), target.c_str()) != 0)
+    if ((errno != EINVAL && errno != ENOSYS) || ::link(source.c_str(), target.c_str()) != 0) {
       fail_system("create", target);
+    }
   }
 
   bool remove(const std::string& path) override {

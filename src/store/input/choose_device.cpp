@@ -27,8 +27,9 @@ Device choose_device(const Execution& execution, const Device& fallback, std::ui
   if (execution.device) return *execution.device;
   const double threads = fallback.backend().workers().size();
   const auto size = static_cast<double>(bytes);
-  if (size / (threads * kHostRate) <= kGpuStartAndExit + size / std::min(threads * kReadRate, kLinkRate))
+  if (size / (threads * kHostRate) <= kGpuStartAndExit + size / std::min(threads * kReadRate, kLinkRate)) {
     return fallback;
+  }
   try {
     Device gpu = Device::open("cuda", {.threads = execution.threads});
     // It may be full, or older than the kernels of this build.

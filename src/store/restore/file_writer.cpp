@@ -71,8 +71,9 @@ FileWriter::FileWriter(ChunkReader& reader, ThreadPool& workers, bool overwrite,
 
 void FileWriter::begin_part(const std::shared_ptr<Target>& target) {
   const bool same_folder = !task_.parts.empty() && task_.parts.back().target->place().folder == target->place().folder;
-  if (task_.size >= kTaskSize || task_.parts.size() == kMostParts || (!same_folder && task_.folders == kMostFolders))
+  if (task_.size >= kTaskSize || task_.parts.size() == kMostParts || (!same_folder && task_.folders == kMostFolders)) {
     submit();
+  }
   if (task_.parts.empty() || !same_folder) ++task_.folders;
   task_.parts.push_back({target, {}});
 }
@@ -122,8 +123,9 @@ void FileWriter::run(const Task& task) {
   std::vector<ChunkReader::Request> requests;
   std::byte* next = buffer->data();
   for (const Part& part : task.parts) {
-    for (const auto& [offset, ref] : part.chunks)
+    for (const auto& [offset, ref] : part.chunks) {
       requests.push_back({ref.hash, {std::exchange(next, next + ref.size), ref.size}});
+    }
   }
   reader_.read(requests);
 

@@ -79,8 +79,9 @@ void apply(const Subject& subject, const Place& place, Tally& tally) {
   if (!subject.set_time(metadata.modified)) return warn_refused(tally, place, "set the time");
   // A time that the file system cannot hold is changed without an error.
   const std::int64_t seconds = metadata.modified.seconds;
-  if ((seconds < 0 || seconds > INT32_MAX) && subject.status().st_mtime != seconds)
+  if ((seconds < 0 || seconds > INT32_MAX) && subject.status().st_mtime != seconds) {
     warn_refused(tally, place, "set the time", EOVERFLOW);
+  }
 }
 
 mode_t node_type(EntryKind kind) {

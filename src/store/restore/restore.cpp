@@ -81,8 +81,9 @@ class Restorer {
     if (!place.entry.linked) return false;
     const auto [known, is_first] = first_names_.try_emplace(place.entry.inode, Place{nullptr, place.path, place.entry});
     const Place& first = known->second;
-    if (is_first || !first.entry.same_contents(place.entry) || first.entry.metadata != place.entry.metadata)
+    if (is_first || !first.entry.same_contents(place.entry) || first.entry.metadata != place.entry.metadata) {
       return false;
+    }
     place.folder.reset();
     later_names_.emplace_back(std::move(place), &first);
     return true;

@@ -48,8 +48,9 @@ class Outbox {
   // Neighbouring chunks leave the device in one copy.
   void copy_run() {
     const std::uint64_t size = std::exchange(run_size_, 0);
-    if (size > 0)
+    if (size > 0) {
       stream_.copy(pinned_.span().subspan(group_.size - size, size), buffer_->span().subspan(run_end_ - size, size));
+    }
   }
 
   const std::shared_ptr<Buffer> buffer_;

@@ -22,8 +22,9 @@ Parts split(const std::filesystem::path& path) {
 
 bool matches(std::span<const std::string> glob, std::span<const std::string> path) {
   if (glob.empty() || path.empty()) return glob.empty() && path.empty();
-  if (glob[0] != "**")
+  if (glob[0] != "**") {
     return ::fnmatch(glob[0].c_str(), path[0].c_str(), 0) == 0 && matches(glob.subspan(1), path.subspan(1));
+  }
   return glob.size() == 1 || matches(glob.subspan(1), path) || matches(glob, path.subspan(1));
 }
 

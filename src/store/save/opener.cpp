@@ -45,8 +45,9 @@ void expose_mapped_writes(const File& file) {
 transfer::Extent find_data(const std::shared_ptr<File>& file, std::uint64_t position, std::uint64_t size) {
   const auto seek = [&](std::uint64_t from, int what) { return ::lseek(file->fd(), static_cast<off_t>(from), what); };
   const off_t data = seek(position, SEEK_DATA);
-  if (data < 0)
+  if (data < 0) {
     return errno == ENXIO ? transfer::Extent{file, size, 0} : transfer::Extent{file, position, size - position};
+  }
   const std::uint64_t begin = std::clamp<std::uint64_t>(data, position, size);
   const off_t hole = seek(begin, SEEK_HOLE);
   return {file, begin, (hole <= static_cast<off_t>(begin) ? size : std::min<std::uint64_t>(hole, size)) - begin};

@@ -131,8 +131,9 @@ SaveReport Store::save(const std::vector<std::filesystem::path>& paths, const Sa
   Disk& disk = *disk_;
   // Whatever can be refused is refused before anything is created.
   const Name name = Name::parse(options.name);
-  if (name.is_latest())
+  if (name.is_latest()) {
     fail(Errc::invalid_argument, "'latest' always stands for the newest snapshot; choose another name");
+  }
   std::vector<Node> roots = name_paths(paths, disk.location());
   if (store_exists(disk) && !options.replace && !name.label.empty()) require_unused(disk, name);
   ScanOptions scanning{options.exclude, disk.location(), {}, {}, {}};

@@ -27,8 +27,9 @@ std::string last_component(const fs::path& path) {
   fs::path name = path.has_filename() ? path.filename() : path.parent_path().filename();
   std::error_code ignored;
   if (name == "." || name == "..") name = fs::canonical(path, ignored).filename();
-  if (name.empty())
+  if (name.empty()) {
     fail(Errc::invalid_argument, "{} has no last component to restore it by; name the paths in it", path.native());
+  }
   return name;
 }
 

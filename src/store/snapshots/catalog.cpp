@@ -86,8 +86,9 @@ std::optional<Snapshot> read_latest(Disk& disk, const Name& name) {
     const std::vector<Version> versions = list_series(disk, name);
     if (versions.empty()) return std::nullopt;
     const auto complete = std::find_if(versions.rbegin(), versions.rend(), [](const Version& v) { return v.complete; });
-    if (auto snapshot = read_snapshot(disk, (complete != versions.rend() ? *complete : versions.back()).key))
+    if (auto snapshot = read_snapshot(disk, (complete != versions.rend() ? *complete : versions.back()).key)) {
       return snapshot;
+    }
   }
 }
 

@@ -30,13 +30,15 @@ Record decode_record(ByteView sealed, std::string_view path) {
   SnapshotInfo& info = record.info;
   info.name = decoder.text();
   const std::uint64_t flags = decoder.number();
-  if (flags > kIncomplete)
+  if (flags > kIncomplete) {
     fail(Errc::unsupported, "snapshot '{}' was written by a newer Headrace; upgrade to use it", info.name);
+  }
   info.complete = flags != kIncomplete;
   info.sequence = decoder.number();
   info.time = decoder.time();
-  for (std::uint64_t* count : {&info.files, &info.bytes, &info.new_bytes, &info.stored_bytes})
+  for (std::uint64_t* count : {&info.files, &info.bytes, &info.new_bytes, &info.stored_bytes}) {
     *count = decoder.fixed<std::uint64_t>();
+  }
   record.root = decode_ref(decoder);
   decoder.require(decoder.at_end());
   return record;

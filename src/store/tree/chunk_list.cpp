@@ -41,8 +41,10 @@ void ListBuilder::add(const Ref& ref) {
 void ListBuilder::add_at(std::size_t depth, const Ref& ref) {
   if (depth == open_.size()) open_.emplace_back();
   open_[depth].push_back(ref);
-  if (const std::size_t count = open_[depth].size(); count == kMostInNode || (count >= kFewestInNode && ends_node(ref)))
+  if (const std::size_t count = open_[depth].size();
+      count == kMostInNode || (count >= kFewestInNode && ends_node(ref))) {
     close(depth);
+  }
 }
 
 void ListBuilder::close(std::size_t depth) {

@@ -192,9 +192,10 @@ GcReport estimate(Disk& disk, const Execution& execution) {
   const Survey survey(disk, nullptr, given_or_host(execution), meter);
   GcReport report;
   for (const Verdict& pack : survey.verdicts) {
-    if (!pack.keep)
+    if (!pack.keep) {
       (survey.running.empty() || survey.is_ripe(pack.name) ? report.freed_bytes : report.pending_bytes) +=
           pack.dead_size();
+    }
   }
   return report;
 }

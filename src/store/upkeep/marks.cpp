@@ -47,8 +47,9 @@ class Marker {
     if (!found) fail(Errc::damaged, "chunk {} is missing", to_xet_hex(hash));
     for (const Copy& copy : copies) {
       PackMarks& marks = marks_[copy.pack->name.id];
-      if (marks.live.size() <= copy.slot.ordinal)
+      if (marks.live.size() <= copy.slot.ordinal) {
         marks.live.resize(std::max<std::size_t>(copy.pack->chunks, copy.slot.ordinal + 1));
+      }
       if (!marks.live[copy.slot.ordinal] && &copy == &copies.front()) {
         ++marks.preferred_chunks;
         marks.preferred_bytes += copy.slot.stored_size;

@@ -31,8 +31,9 @@ struct CheckedCopies {
     Bytes decoded(size);
     std::vector<ChunkReader::CopyRead> reads;
     std::byte* next = decoded.data();
-    for (const Copy& copy : copies)
+    for (const Copy& copy : copies) {
       reads.push_back({copy, {std::exchange(next, next + copy.slot.size), copy.slot.size}});
+    }
     reader.read_copies(reads, stored);
     std::uint32_t offset = 0;
     for (const ChunkReader::CopyRead& read : reads) {

@@ -86,8 +86,9 @@ class Verifier {
         if (!checked.good[i] || checks[i] != table.stored_checks[ordinal]) ++altered;
       }
     });
-    if (altered > 0 && disk_.status(path))
+    if (altered > 0 && disk_.status(path)) {
       damaged_[path] = fmt::format("{} has damage in {} of its {} chunks", path, altered, table.slots.size());
+    }
     report_.chunks += table.slots.size();
     report_.stored_bytes += input->size();
     bad_ordinals_[pack->name.id] = std::move(bad);
@@ -109,8 +110,9 @@ class Verifier {
     meter_.advance(0);
     const std::size_t lost_before = findings.lost_paths.size();
     std::vector<Entry> entries;
-    if (!check_list(folder, findings) || damage_in([&] { entries = read_folder(get_, folder); }))
+    if (!check_list(folder, findings) || damage_in([&] { entries = read_folder(get_, folder); })) {
       findings.lost_paths.push_back(path);
+    }
     for (const Entry& entry : entries) {
       if (entry.kind == EntryKind::folder) {
         check_folder(entry.content, join_path(path, entry.name), descend(depth), findings);
@@ -143,8 +145,9 @@ class Verifier {
         copies = index_.find(ref.hash);
         return listed();
       };
-      if (!retry_while_store_changes(index_, look_again))
+      if (!retry_while_store_changes(index_, look_again)) {
         findings.damaged[kIndex] = "part of the index is lost; the next save or gc rebuilds it";
+      }
     }
 
     const auto fits = [&](std::uint64_t size) { return ref.is_node() || size == ref.size; };
