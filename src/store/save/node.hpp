@@ -21,12 +21,17 @@ struct Node {
     return own_path.empty() ? join_path(folder->own_path, entry.name) : own_path;
   }
 
+  // The node keeps its name.
+  void describe_as(Entry other) {
+    other.name = std::move(entry.name);
+    entry = std::move(other);
+  }
+
   void leave_unsaved(std::string reason) {
     Entry unsaved;
-    unsaved.name = std::move(entry.name);
     unsaved.kind = EntryKind::unsaved;
     unsaved.target = std::move(reason);
-    entry = std::move(unsaved);
+    describe_as(std::move(unsaved));
     unread = false;
   }
 

@@ -67,9 +67,7 @@ void Opener::open_more() {
       const struct stat status = file->status();
       if (!S_ISREG(status.st_mode)) throw Error(Errc::io, Node::kChanged);
       if (!is_unchanged(node.entry, status)) {
-        Entry entry = describe(*file, status);
-        entry.name = std::move(node.entry.name);
-        node.entry = std::move(entry);
+        node.describe_as(describe(*file, status));
         examined_again = true;
       }
       if (status.st_size == 0) require_empty(*file);

@@ -62,9 +62,7 @@ struct ReadPlan {
         left.push_back(other);
         continue;
       }
-      std::string name = std::move(other->entry.name);
-      other->entry = first->entry;
-      other->entry.name = std::move(name);
+      other->describe_as(first->entry);
       other->unread = false;
     }
     return left;
@@ -137,8 +135,9 @@ SaveReport Store::save(const std::vector<std::filesystem::path>& paths, const Sa
   std::vector<Node> roots = name_paths(paths, disk.location());
   if (store_exists(disk) && !options.replace && !name.label.empty()) require_unused(disk, name);
   ScanOptions scanning{options.exclude, disk.location(), {}, {}, {}};
-  scanning.parent = options.parent.empty() ? default_parent(disk, name) : open_snapshot(disk, options.parent).root;
-  if (options.reread) scanning.parent = {};
+  // A parent that is named must exist, even where it is not used.
+  const Ref named_parent = options.parent.empty() ? Ref{} : open_snapshot(disk, options.parent).root;
+  if (!options.reread) scanning.parent = options.parent.empty() ? default_parent(disk, name) : named_parent;
 
   prepare_for_writing(disk);
   Lease lease(disk, Lease::Purpose::save);

@@ -62,7 +62,7 @@ class Scanner {
       root.attempt([&] {
         const File file = File::open(root.own_path, O_PATH | O_NOFOLLOW);
         stamps = keeps_change_times(file);
-        take(root, describe(root.own_path, file.status()));
+        root.describe_as(describe(root.own_path, file.status()));
       });
       const Ref parent = match(root, before, stamps);
       if (root.entry.kind != EntryKind::folder) continue;
@@ -80,11 +80,6 @@ class Scanner {
   }
 
  private:
-  static void take(Node& node, Entry entry) {
-    entry.name = std::move(node.entry.name);
-    node.entry = std::move(entry);
-  }
-
   // A damaged parent only means more to read.
   [[nodiscard]] std::vector<Entry> read_parent(const Ref& folder) const {
     std::vector<Entry> entries;
@@ -118,7 +113,7 @@ class Scanner {
       if (!status || Inode{status->st_dev, status->st_ino} == store_ || (S_ISDIR(status->st_mode) && excluded(true))) {
         return name.clear();
       }
-      take(child, describe(opened.short_child_path(name), *status));
+      child.describe_as(describe(opened.short_child_path(name), *status));
     });
   }
 
