@@ -79,7 +79,8 @@ void ceiling_pinned_copy(benchmark::State& state, const Input& input) {
 
 void read_cached_file(benchmark::State& state, const Input& input) {
   const Buffer target(input.stream.device(), input.buffer.size() / 4);
-  const auto file = std::make_shared<File>(File::open(std::filesystem::temp_directory_path(), O_TMPFILE | O_RDWR));
+  const auto file =
+      std::make_shared<PosixFile>(PosixFile::open(std::filesystem::temp_directory_path(), O_TMPFILE | O_RDWR));
   const Bytes block(kMiB, std::byte{1});
   for (std::uint64_t offset = 0; offset < target.size(); offset += block.size()) file->write_at(offset, block);
   transfer::Reader reader(input.stream);

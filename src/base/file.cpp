@@ -34,63 +34,63 @@ std::string join_path(std::string_view folder, std::string_view name) {
   return path += name;
 }
 
-File::File(File&& other) noexcept : fd_(std::exchange(other.fd_, -1)), path_(std::move(other.path_)) {}
+PosixFile::PosixFile(PosixFile&& other) noexcept : fd_(std::exchange(other.fd_, -1)), path_(std::move(other.path_)) {}
 
-File& File::operator=(File&& other) noexcept {
+PosixFile& PosixFile::operator=(PosixFile&& other) noexcept {
   std::swap(fd_, other.fd_);
   std::swap(path_, other.path_);
   return *this;
 }
 
-File::~File() {
+PosixFile::~PosixFile() {
   if (fd_ >= 0) ::close(fd_);
 }
 
-File File::open(const std::string& path, int flags, mode_t mode) {
-  File folder(AT_FDCWD, {});
+PosixFile PosixFile::open(const std::string& path, int flags, mode_t mode) {
+  PosixFile folder(AT_FDCWD, {});
   std::size_t start = 0;
   while (path.size() - start >= PATH_MAX) {
     const std::size_t slash = path.rfind('/', start + PATH_MAX - 1);
     if (slash == std::string::npos || slash <= start) break;
-    folder = File(open_at(folder.fd_, path.substr(start, slash - start), O_PATH | O_DIRECTORY, 0, path), {});
+    folder = PosixFile(open_at(folder.fd_, path.substr(start, slash - start), O_PATH | O_DIRECTORY, 0, path), {});
     start = std::min(path.find_first_not_of('/', slash), path.size());
   }
   return {open_at(folder.fd_, path.substr(start), flags, mode, path), path};
 }
 
-File File::open_child(const std::string& name, int flags, mode_t mode) const {
+PosixFile PosixFile::open_child(const std::string& name, int flags, mode_t mode) const {
   const std::string path = child_path(name);
   return {open_at(fd_, name, flags, mode, path), path};
 }
 
-File File::standard_input() {
+PosixFile PosixFile::standard_input() {
   const int fd = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
   if (fd < 0) fail_system("open", "standard input");
   return {fd, "standard input"};
 }
 
-std::string File::child_path(std::string_view name) const { return join_path(path_, name); }
+std::string PosixFile::child_path(std::string_view name) const { return join_path(path_, name); }
 
-std::string File::short_child_path(std::string_view name) const {
+std::string PosixFile::short_child_path(std::string_view name) const {
   std::string path = child_path(name);
   return path.size() < PATH_MAX ? path : fmt::format("/proc/self/fd/{}/{}", fd_, name);
 }
 
-struct stat File::status() const {
+struct stat PosixFile::status() const {
   struct stat status {};
   if (::fstat(fd_, &status) != 0) fail_system("examine", path_);
   return status;
 }
 
-std::optional<struct stat> File::child_status(const std::string& name) const {
+std::optional<struct stat> PosixFile::child_status(const std::string& name) const {
   struct stat status {};
   if (::fstatat(fd_, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) return status;
   if (const int error = errno; error != ENOENT) fail_system("examine", child_path(name), error);
   return std::nullopt;
 }
 
-std::vector<std::string> File::children() const {
-  File copy(::fcntl(fd_, F_DUPFD_CLOEXEC, 0), {});
+std::vector<std::string> PosixFile::children() const {
+  PosixFile copy(::fcntl(fd_, F_DUPFD_CLOEXEC, 0), {});
   if (copy.fd_ < 0) fail_system("list", path_);
   const std::unique_ptr<DIR, int (*)(DIR*)> folder(::fdopendir(copy.fd_), &::closedir);
   if (!folder) fail_system("list", path_);
@@ -112,7 +112,7 @@ std::vector<std::string> File::children() const {
   return names;
 }
 
-void File::read_at(std::uint64_t offset, std::span<std::byte> into) const {
+void PosixFile::read_at(std::uint64_t offset, std::span<std::byte> into) const {
   for (std::size_t got = 0; got < into.size();) {
     const ssize_t count =
         retrying([&] { return ::pread(fd_, into.data() + got, into.size() - got, static_cast<off_t>(offset + got)); });
@@ -122,7 +122,7 @@ void File::read_at(std::uint64_t offset, std::span<std::byte> into) const {
   }
 }
 
-std::size_t File::read(std::span<std::byte> into) const {
+std::size_t PosixFile::read(std::span<std::byte> into) const {
   std::size_t got = 0;
   while (got < into.size()) {
     const ssize_t count = retrying([&] { return ::read(fd_, into.data() + got, into.size() - got); });
@@ -133,7 +133,7 @@ std::size_t File::read(std::span<std::byte> into) const {
   return got;
 }
 
-void File::write_at(std::uint64_t offset, ByteView bytes) const {
+void PosixFile::write_at(std::uint64_t offset, ByteView bytes) const {
   while (!bytes.empty()) {
     const ssize_t count =
         retrying([&] { return ::pwrite(fd_, bytes.data(), bytes.size(), static_cast<off_t>(offset)); });
@@ -143,14 +143,14 @@ void File::write_at(std::uint64_t offset, ByteView bytes) const {
   }
 }
 
-void File::sync() const {
+void PosixFile::sync() const {
   if (retrying([&] { return ::fsync(fd_); }) == 0) return;
   // Some network file systems cannot sync a folder, because they have written its changes already.
   const int error = errno;
   if (error != EINVAL || !S_ISDIR(status().st_mode)) fail_system("sync", path_, error);
 }
 
-void File::close() {
+void PosixFile::close() {
   if (::close(std::exchange(fd_, -1)) != 0 && errno != EINTR) fail_system("close", path_);
 }
 

@@ -12,21 +12,21 @@
 
 namespace headrace {
 
-// For File::open: a folder itself, never what a symlink in its place points to.
+// For PosixFile::open: a folder itself, never what a symlink in its place points to.
 inline constexpr int kOpenFolder = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
 
 // An open file or folder, and the path to name it by in errors. Calls retry when a signal interrupts them.
-class File {
+class PosixFile {
  public:
-  File() = default;
-  File(File&& other) noexcept;
-  File& operator=(File&& other) noexcept;
-  ~File();
+  PosixFile() = default;
+  PosixFile(PosixFile&& other) noexcept;
+  PosixFile& operator=(PosixFile&& other) noexcept;
+  ~PosixFile();
 
   // `path` may be longer than PATH_MAX.
-  static File open(const std::string& path, int flags, mode_t mode = 0666);
-  [[nodiscard]] File open_child(const std::string& name, int flags, mode_t mode = 0666) const;
-  static File standard_input();
+  static PosixFile open(const std::string& path, int flags, mode_t mode = 0666);
+  [[nodiscard]] PosixFile open_child(const std::string& name, int flags, mode_t mode = 0666) const;
+  static PosixFile standard_input();
 
   [[nodiscard]] int fd() const { return fd_; }
   [[nodiscard]] const std::string& path() const { return path_; }
@@ -51,7 +51,7 @@ class File {
   void close();
 
  private:
-  File(int fd, std::string path) : fd_(fd), path_(std::move(path)) {}
+  PosixFile(int fd, std::string path) : fd_(fd), path_(std::move(path)) {}
 
   int fd_ = -1;
   std::string path_;

@@ -11,7 +11,7 @@
 namespace headrace::transfer {
 
 struct Extent {
-  std::shared_ptr<const File> file;
+  std::shared_ptr<const PosixFile> file;
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
 };

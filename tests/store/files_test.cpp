@@ -63,8 +63,9 @@ TEST_P(Files, AFileAndAPipeGiveTheReferenceChunks) {
   const std::filesystem::path pipe = folder_ / "pipe";
   ASSERT_EQ(::mkfifo(pipe.c_str(), 0600), 0);
   for (const ChunkerOptions options : {ChunkerOptions{}, {ChunkerKind::fixed, 1000}, {ChunkerKind::fixed, 5'000'000}}) {
-    const std::jthread writer(
-        [&] { EXPECT_EQ(::write(File::open(pipe, O_WRONLY).fd(), bytes.data(), bytes.size()), std::ssize(bytes)); });
+    const std::jthread writer([&] {
+      EXPECT_EQ(::write(PosixFile::open(pipe, O_WRONLY).fd(), bytes.data(), bytes.size()), std::ssize(bytes));
+    });
     const std::vector<Chunk> expected = reference::chunks(bytes, options);
     for (const std::filesystem::path& path : {pipe, file}) {
       std::vector<Chunk> chunks;

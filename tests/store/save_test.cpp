@@ -89,7 +89,7 @@ TEST_P(Saving, HolesAreNeitherReadNorLost) {
   fs::create_directories(tree_);
   std::uint64_t written = 0;
   for (int i = 0; i < 12; ++i) {
-    const File file = File::open(tree_ / std::to_string(i), O_WRONLY | O_CREAT);
+    const PosixFile file = PosixFile::open(tree_ / std::to_string(i), O_WRONLY | O_CREAT);
     std::uint64_t end = 0;
     for (int part = 0; part < i; ++part) {
       const Bytes bytes = random_bytes(4096 * (1 + random_size(400, random)), random());
@@ -112,7 +112,7 @@ TEST_P(Saving, AFileThatChangesWhileItIsReadIsLeftOut) {
       [](const fs::path& path) { fs::resize_file(path, fs::file_size(path) + 1); },
       [](const fs::path& path) {
         const auto time = fs::last_write_time(path);
-        File::open(path, O_WRONLY).write_at(5, bytes_of("edit"));
+        PosixFile::open(path, O_WRONLY).write_at(5, bytes_of("edit"));
         fs::last_write_time(path, time);
       }};
   const Bytes big = random_bytes(GetParam() == "cuda" ? 300 * kMiB : 70 * kMiB);

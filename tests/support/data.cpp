@@ -94,11 +94,11 @@ TempFolder::~TempFolder() {
 
 void put_file(const std::filesystem::path& path, ByteView bytes) {
   std::filesystem::create_directories(path.parent_path());
-  File::open(path, O_WRONLY | O_CREAT | O_TRUNC).write_at(0, bytes);
+  PosixFile::open(path, O_WRONLY | O_CREAT | O_TRUNC).write_at(0, bytes);
 }
 
 Bytes get_file(const std::filesystem::path& path) {
-  const File file = File::open(path, O_RDONLY);
+  const PosixFile file = PosixFile::open(path, O_RDONLY);
   Bytes bytes(file.status().st_size);
   file.read_at(0, bytes);
   return bytes;

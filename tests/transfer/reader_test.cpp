@@ -13,7 +13,7 @@ class FileReader : public DeviceTest {
  protected:
   FileReader() {
     put_file(folder_ / "file", bytes_);
-    file_ = std::make_shared<File>(File::open(folder_ / "file", O_RDONLY));
+    file_ = std::make_shared<PosixFile>(PosixFile::open(folder_ / "file", O_RDONLY));
   }
 
   [[nodiscard]] ByteView part(std::size_t offset, std::size_t size) const {
@@ -22,7 +22,7 @@ class FileReader : public DeviceTest {
 
   const Bytes bytes_ = random_bytes(24 * kMiB);
   const TempFolder folder_;
-  std::shared_ptr<File> file_;
+  std::shared_ptr<PosixFile> file_;
 };
 HEADRACE_TEST_ON_EVERY_DEVICE(FileReader);
 
@@ -59,7 +59,7 @@ TEST_P(FileReader, ManyReadsOfManyExtentsAreQueuedAtOnce) {
 }
 
 TEST_P(FileReader, AFailedExtentCostsOnlyItself) {
-  const auto not_a_file = std::make_shared<File>(File::open(folder_.path(), O_RDONLY));
+  const auto not_a_file = std::make_shared<PosixFile>(PosixFile::open(folder_.path(), O_RDONLY));
   const Buffer buffer(device(), 3 * kMiB + 30);
   transfer::Reader reader(stream());
   const auto failures =

@@ -17,19 +17,19 @@ class PosixInput final : public Disk::Input {
  public:
   // O_NONBLOCK, or a pipe in a file's place would hang the reader.
   explicit PosixInput(const std::string& path)
-      : file_(File::open(path, O_RDONLY | O_NONBLOCK)), size_(file_.status().st_size) {}
+      : file_(PosixFile::open(path, O_RDONLY | O_NONBLOCK)), size_(file_.status().st_size) {}
 
   [[nodiscard]] std::uint64_t size() const override { return size_; }
   void read(std::uint64_t offset, std::span<std::byte> into) const override { file_.read_at(offset, into); }
 
  private:
-  File file_;
+  PosixFile file_;
   std::uint64_t size_;
 };
 
 class PosixOutput final : public Disk::Output {
  public:
-  explicit PosixOutput(File file) : file_(std::move(file)) {}
+  explicit PosixOutput(PosixFile file) : file_(std::move(file)) {}
 
   void append(ByteView bytes) override {
     const TraceScope trace("write", bytes.size());
@@ -51,14 +51,14 @@ class PosixOutput final : public Disk::Output {
   }
 
  private:
-  File file_;
+  PosixFile file_;
   std::uint64_t size_ = 0;
   std::uint64_t started_ = 0;
 };
 
 void sync_path(const std::string& folder) {
   const TraceScope trace("sync folder");
-  File::open(folder, O_RDONLY | O_DIRECTORY).sync();
+  PosixFile::open(folder, O_RDONLY | O_DIRECTORY).sync();
 }
 
 void make_durable_folder(std::filesystem::path folder, mode_t mode) {
@@ -72,7 +72,7 @@ void make_durable_folder(std::filesystem::path folder, mode_t mode) {
 
 struct Access {
   // A file system without owners or modes may refuse, which does no harm.
-  void grant(const File& file, mode_t mask) const {
+  void grant(const PosixFile& file, mode_t mask) const {
     std::ignore = ::fchown(file.fd(), ::geteuid() == 0 ? uid : -1, gid);
     ::fchmod(file.fd(), mode & mask);
   }
@@ -100,7 +100,7 @@ class PosixDisk final : public Disk {
 
   std::vector<std::string> list(const std::string& folder) override {
     try {
-      return File::open(at(folder), O_RDONLY | O_DIRECTORY).children();
+      return PosixFile::open(at(folder), O_RDONLY | O_DIRECTORY).children();
     } catch (const Error& error) {
       if (error.code() != Errc::not_found && status(folder).value_or(Status{}).folder) throw;
       return {};
@@ -110,7 +110,7 @@ class PosixDisk final : public Disk {
   std::unique_ptr<Input> open(const std::string& path) override { return std::make_unique<PosixInput>(at(path)); }
   std::unique_ptr<Output> create(const std::string& path) override {
     const Access access = shared_access();
-    File file = File::open(at(path), O_WRONLY | O_CREAT | O_EXCL, 0600);
+    PosixFile file = PosixFile::open(at(path), O_WRONLY | O_CREAT | O_EXCL, 0600);
     access.grant(file, 0666);
     return std::make_unique<PosixOutput>(std::move(file));
   }
@@ -124,7 +124,7 @@ class PosixDisk final : public Disk {
       return;
     }
     // Another process may have removed it already.
-    succeeds_unless(Errc::not_found, [&] { access.grant(File::open(full, kOpenFolder), 02777); });
+    succeeds_unless(Errc::not_found, [&] { access.grant(PosixFile::open(full, kOpenFolder), 02777); });
   }
 
   void rename(const std::string& from, const std::string& to) override {

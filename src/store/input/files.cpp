@@ -84,10 +84,11 @@ class Feeder {
 
   std::optional<Error> stream_next(const std::function<void(ConstSpan)>& consume) {
     buffer_.resize(8 * kMiB);
-    File file;
+    PosixFile file;
     for (std::size_t size = buffer_.size(); size == buffer_.size();) {
       try {
-        if (file.fd() < 0) file = paths_[next_] == "-" ? File::standard_input() : File::open(paths_[next_], O_RDONLY);
+        if (file.fd() < 0)
+          file = paths_[next_] == "-" ? PosixFile::standard_input() : PosixFile::open(paths_[next_], O_RDONLY);
         size = file.read(buffer_);
       } catch (const Error& error) {
         return error;
@@ -102,10 +103,10 @@ class Feeder {
   store::InputSource sized_files() {
     return [this]() -> std::optional<store::Input> {
       if (next_ == paths_.size() || !sizes_[next_]) return std::nullopt;
-      store::Input input{next_++, {std::make_shared<File>()}};
+      store::Input input{next_++, {std::make_shared<PosixFile>()}};
       std::optional<Error>& failure = failures_.emplace_back();
       try {
-        input.extent.file = std::make_shared<File>(File::open(paths_[input.id], O_RDONLY));
+        input.extent.file = std::make_shared<PosixFile>(PosixFile::open(paths_[input.id], O_RDONLY));
         input.extent.size = input.extent.file->status().st_size;
       } catch (const Error& error) {
         failure = error;

@@ -8,7 +8,7 @@ namespace headrace::store {
 namespace {
 
 struct Conflicts {
-  void find(const Ref& folder, const Selection& selection, const File& there, std::size_t depth) {
+  void find(const Ref& folder, const Selection& selection, const PosixFile& there, std::size_t depth) {
     if (std::error_code ignored; std::filesystem::equivalent(there.path(), store_folder, ignored)) {
       fail(Errc::already_exists, "{} is the store that is being read; restore elsewhere", there.path());
     }
@@ -41,8 +41,8 @@ struct Conflicts {
 
 }  // namespace
 
-void require_no_conflicts(const GetChunk& get, const Ref& root, const Selection& selection, const File& destination,
-                          bool overwrite, const std::string& store_folder) {
+void require_no_conflicts(const GetChunk& get, const Ref& root, const Selection& selection,
+                          const PosixFile& destination, bool overwrite, const std::string& store_folder) {
   Conflicts conflicts{get, store_folder, 0, {}};
   conflicts.find(root, selection, destination, 0);
   if (overwrite || conflicts.count == 0) return;

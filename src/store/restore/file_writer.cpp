@@ -46,7 +46,7 @@ class FileWriter::Target {
   std::atomic<bool> has_holes = false;
 
  private:
-  File& file() {
+  PosixFile& file() {
     const std::lock_guard lock(mutex_);
     if (file_.fd() < 0) {
       file_ = place_.folder->open_child(draft_.name(), O_WRONLY | O_CREAT | O_EXCL, 0600);
@@ -58,7 +58,7 @@ class FileWriter::Target {
   const Place place_;
   Draft draft_;
   std::mutex mutex_;
-  File file_;
+  PosixFile file_;
 };
 
 FileWriter::FileWriter(ChunkReader& reader, ThreadPool& workers, bool overwrite, Tally& tally, ProgressMeter& meter)

@@ -17,7 +17,7 @@ namespace {
 
 // An open file, or a child that cannot be opened without side effects.
 struct Subject {
-  const File& file;
+  const PosixFile& file;
   std::string child;
 
   [[nodiscard]] int flags() const { return child.empty() ? AT_EMPTY_PATH : AT_SYMLINK_NOFOLLOW; }
@@ -92,7 +92,7 @@ mode_t node_type(EntryKind kind) {
 
 }  // namespace
 
-Draft::Draft(const File& folder) : folder_(folder) {
+Draft::Draft(const PosixFile& folder) : folder_(folder) {
   static const std::string token = random_token();
   static std::atomic<std::uint64_t> count = 0;
   name_ = fmt::format(".headrace-{}-{}-{}", token, ::getpid(), count++);
@@ -113,9 +113,9 @@ void Draft::commit(const std::string& final_name, bool overwrite) {
   name_.clear();
 }
 
-void apply_metadata(const File& file, const Place& place, Tally& tally) { apply({file, {}}, place, tally); }
+void apply_metadata(const PosixFile& file, const Place& place, Tally& tally) { apply({file, {}}, place, tally); }
 
-File enter_folder(const File& parent, const std::string& name, bool overwrite) {
+PosixFile enter_folder(const PosixFile& parent, const std::string& name, bool overwrite) {
   const auto make = [&] { return ::mkdirat(parent.fd(), name.c_str(), 0700) == 0; };
   if (!make()) {
     const int error = errno;
@@ -132,7 +132,7 @@ File enter_folder(const File& parent, const std::string& name, bool overwrite) {
 
 bool place_special(const Place& place, bool overwrite, Tally& tally) {
   const Entry& entry = place.entry;
-  const File& folder = *place.folder;
+  const PosixFile& folder = *place.folder;
   Draft draft(folder);
   const int result = entry.kind == EntryKind::symlink
                          ? ::symlinkat(entry.target.c_str(), folder.fd(), draft.name().c_str())
@@ -148,7 +148,7 @@ bool place_special(const Place& place, bool overwrite, Tally& tally) {
   return true;
 }
 
-bool place_hard_link(const Place& place, const File& first_folder, const std::string& first_name, bool overwrite) {
+bool place_hard_link(const Place& place, const PosixFile& first_folder, const std::string& first_name, bool overwrite) {
   Draft draft(*place.folder);
   if (::linkat(first_folder.fd(), first_name.c_str(), place.folder->fd(), draft.name().c_str(), 0) != 0) return false;
   draft.commit(place.entry.name, overwrite);

@@ -12,7 +12,7 @@
 namespace headrace::store {
 
 struct Place {
-  std::shared_ptr<const File> folder;
+  std::shared_ptr<const PosixFile> folder;
   std::string path;  // Within the snapshot.
   Entry entry;
 };
@@ -20,7 +20,7 @@ struct Place {
 // A name beside the final one, under which an entry is put together. It is removed unless it is committed.
 class Draft {
  public:
-  explicit Draft(const File& folder);
+  explicit Draft(const PosixFile& folder);
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft();
@@ -29,20 +29,20 @@ class Draft {
   void commit(const std::string& final_name, bool overwrite);
 
  private:
-  const File& folder_;
+  const PosixFile& folder_;
   std::string name_;
 };
 
 // Owner, attributes, mode and time of an open file or folder. What the file system refuses becomes a warning.
-void apply_metadata(const File& file, const Place& place, Tally& tally);
+void apply_metadata(const PosixFile& file, const Place& place, Tally& tally);
 
 // Makes the folder if need be, and opens it. It stays open to its owner until its metadata is applied.
-File enter_folder(const File& parent, const std::string& name, bool overwrite);
+PosixFile enter_folder(const PosixFile& parent, const std::string& name, bool overwrite);
 
 // A symlink, pipe, socket or device. False, with a warning, where that is not permitted.
 bool place_special(const Place& place, bool overwrite, Tally& tally);
 
 // False where the file system will not link them.
-bool place_hard_link(const Place& place, const File& first_folder, const std::string& first_name, bool overwrite);
+bool place_hard_link(const Place& place, const PosixFile& first_folder, const std::string& first_name, bool overwrite);
 
 }  // namespace headrace::store

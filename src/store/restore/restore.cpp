@@ -19,9 +19,9 @@ namespace fs = std::filesystem;
 
 class Restorer {
  public:
-  Restorer(ChunkReader& reader, ThreadPool& workers, File destination, bool overwrite, ProgressMeter& meter)
+  Restorer(ChunkReader& reader, ThreadPool& workers, PosixFile destination, bool overwrite, ProgressMeter& meter)
       : get_(reader.getter()),
-        destination_(std::make_shared<File>(std::move(destination))),
+        destination_(std::make_shared<PosixFile>(std::move(destination))),
         overwrite_(overwrite),
         meter_(meter),
         files_(reader, workers, overwrite, tally_, meter) {}
@@ -39,7 +39,7 @@ class Restorer {
 
  private:
   void restore_entries(std::vector<Entry> entries, const Selection& selection,
-                       const std::shared_ptr<const File>& folder, const std::string& path, std::size_t depth) {
+                       const std::shared_ptr<const PosixFile>& folder, const std::string& path, std::size_t depth) {
     meter_.advance(0);
     for (Entry& entry : entries) {
       const Selection* part = selection.within(entry.name);
@@ -64,8 +64,9 @@ class Restorer {
     const std::optional<struct stat> there =
         selection.everything() ? std::nullopt : place.folder->child_status(place.entry.name);
     const bool passing = there && S_ISDIR(there->st_mode);
-    const auto opened = std::make_shared<File>(passing ? place.folder->open_child(place.entry.name, kOpenFolder)
-                                                       : enter_folder(*place.folder, place.entry.name, overwrite_));
+    const auto opened =
+        std::make_shared<PosixFile>(passing ? place.folder->open_child(place.entry.name, kOpenFolder)
+                                            : enter_folder(*place.folder, place.entry.name, overwrite_));
     restore_entries(std::move(entries), selection, opened, place.path, depth);
     place.folder.reset();
     if (!passing) folders_.push_back(std::move(place));
@@ -100,14 +101,14 @@ class Restorer {
     meter_.advance(place.entry.content.size);
   }
 
-  [[nodiscard]] std::shared_ptr<const File> reopen(const fs::path& path) const {
-    std::shared_ptr<const File> folder = destination_;
-    for (const fs::path& name : path) folder = std::make_shared<File>(folder->open_child(name, kOpenFolder));
+  [[nodiscard]] std::shared_ptr<const PosixFile> reopen(const fs::path& path) const {
+    std::shared_ptr<const PosixFile> folder = destination_;
+    for (const fs::path& name : path) folder = std::make_shared<PosixFile>(folder->open_child(name, kOpenFolder));
     return folder;
   }
 
   const GetChunk get_;
-  const std::shared_ptr<const File> destination_;
+  const std::shared_ptr<const PosixFile> destination_;
   const bool overwrite_;
   ProgressMeter& meter_;
   Tally tally_;
@@ -118,13 +119,13 @@ class Restorer {
   FileWriter files_;
 };
 
-File open_destination(const fs::path& destination) {
+PosixFile open_destination(const fs::path& destination) {
   std::error_code error;
   if (fs::exists(destination, error) && !fs::is_directory(destination, error)) {
     fail(Errc::already_exists, "{} is not a folder; name a folder to restore into", destination.native());
   }
   if (fs::create_directories(destination, error); error) fail_system("create", destination.native(), error.value());
-  return File::open(destination, O_PATH | O_DIRECTORY);
+  return PosixFile::open(destination, O_PATH | O_DIRECTORY);
 }
 
 }  // namespace
@@ -145,7 +146,7 @@ RestoreReport Store::restore(std::string_view name, const std::filesystem::path&
     const Selection selection = Selection::of(options.only, get, snapshot.root, snapshot.info.name);
     ProgressMeter meter(execution_.progress);
     meter.begin("restoring", options.only.empty() ? snapshot.info.bytes : selection.bytes(get, snapshot.root));
-    File folder = open_destination(destination);
+    PosixFile folder = open_destination(destination);
     require_no_conflicts(get, snapshot.root, selection, folder, options.overwrite, disk_->location());
     RestoreReport report = Restorer(reader, device.backend().workers(), std::move(folder), options.overwrite, meter)
                                .restore(snapshot.root, selection);

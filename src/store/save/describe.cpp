@@ -96,7 +96,7 @@ Entry describe(const std::string& path, const struct stat& status) {
   return entry;
 }
 
-Entry describe(const File& file, const struct stat& status) {
+Entry describe(const PosixFile& file, const struct stat& status) {
   const auto list = [&](char* into, std::size_t size) { return ::flistxattr(file.fd(), into, size); };
   const auto get = [&](const char* name, char* into, std::size_t size) {
     return ::fgetxattr(file.fd(), name, into, size);
@@ -110,7 +110,7 @@ bool is_unchanged(const Entry& entry, const struct stat& status) {
          entry.content.size == static_cast<std::uint64_t>(status.st_size);
 }
 
-bool keeps_change_times(const File& on_file_system) {
+bool keeps_change_times(const PosixFile& on_file_system) {
   constexpr std::uint64_t kFuse = 0x65735546;
   constexpr std::uint64_t kExfat = 0x2011bab0;
   constexpr std::uint64_t kErofs = 0xe0f5e1e2;

@@ -20,7 +20,7 @@ constexpr std::chrono::milliseconds kTick{11};
 constexpr std::chrono::hours kCoarseMargin{1};
 
 // Some files, as in /proc, are not as long as they say.
-void require_empty(const File& file) {
+void require_empty(const PosixFile& file) {
   std::byte byte{};
   if (file.read({&byte, 1}) != 0) throw Error(Errc::io, "holds more than its size says");
 }
@@ -28,7 +28,7 @@ void require_empty(const File& file) {
 // A write through a memory map moves the change time only when it dirties a clean page. So where a map may exist, the
 // file's pages are made clean. That means waiting for the disk, which a read lease spares us: the kernel grants one
 // only if nobody has the file open for writing.
-void expose_mapped_writes(const File& file) {
+void expose_mapped_writes(const PosixFile& file) {
   // Should a writer come while we hold the lease, the signal must be a harmless one.
   if (::fcntl(file.fd(), F_SETSIG, SIGURG) == 0 && ::fcntl(file.fd(), F_SETLEASE, F_RDLCK) == 0) {
     ::fcntl(file.fd(), F_SETLEASE, F_UNLCK);
@@ -42,7 +42,7 @@ void expose_mapped_writes(const File& file) {
 }
 
 // The next run of data at or after `position`; an empty one at the end if there is none.
-transfer::Extent find_data(const std::shared_ptr<File>& file, std::uint64_t position, std::uint64_t size) {
+transfer::Extent find_data(const std::shared_ptr<PosixFile>& file, std::uint64_t position, std::uint64_t size) {
   const auto seek = [&](std::uint64_t from, int what) { return ::lseek(file->fd(), static_cast<off_t>(from), what); };
   const off_t data = seek(position, SEEK_DATA);
   if (data < 0) {
@@ -63,7 +63,7 @@ void Opener::open_more() {
     Node& node = *files_[opened_ + i];
     node.attempt([&] {
       // Whatever has taken its place must neither be followed nor block.
-      auto file = std::make_shared<File>(File::open(node.path(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+      auto file = std::make_shared<PosixFile>(PosixFile::open(node.path(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
       const struct stat status = file->status();
       if (!S_ISREG(status.st_mode)) throw Error(Errc::io, Node::kChanged);
       if (!is_unchanged(node.entry, status)) {
@@ -100,7 +100,7 @@ std::optional<Input> Opener::next() {
   }
 }
 
-void confirm_unchanged(Node& node, const File& file) {
+void confirm_unchanged(Node& node, const PosixFile& file) {
   Entry& entry = node.entry;
   const bool unchanged = node.attempt([&] {
     if (!is_unchanged(entry, file.status())) throw Error(Errc::io, Node::kChanged);

@@ -26,7 +26,7 @@ class Opener {
  private:
   struct OpenFile {
     std::size_t id = 0;
-    std::shared_ptr<File> file;
+    std::shared_ptr<PosixFile> file;
     std::uint64_t position = 0;
   };
 
@@ -40,6 +40,6 @@ class Opener {
 };
 
 // After reading: leaves the file unsaved if it has changed, and takes its stamp away if that cannot be relied on.
-void confirm_unchanged(Node& node, const File& file);
+void confirm_unchanged(Node& node, const PosixFile& file);
 
 }  // namespace headrace::store

@@ -60,7 +60,7 @@ class Scanner {
     for (Node& root : roots) {
       bool stamps = false;
       root.attempt([&] {
-        const File file = File::open(root.own_path, O_PATH | O_NOFOLLOW);
+        const PosixFile file = PosixFile::open(root.own_path, O_PATH | O_NOFOLLOW);
         stamps = keeps_change_times(file);
         root.describe_as(describe(root.own_path, file.status()));
       });
@@ -101,7 +101,7 @@ class Scanner {
   }
 
   // Takes the name from a child that is to be left out.
-  void examine(const Folder& folder, const File& opened, Node& child) const {
+  void examine(const Folder& folder, const PosixFile& opened, Node& child) const {
     std::string& name = child.entry.name;
     const auto excluded = [&](bool is_folder) {
       return folder.exclusions->match(join_path(folder.path, name), is_folder);
@@ -119,10 +119,10 @@ class Scanner {
 
   void scan_folder(const Folder& folder) {
     Node& node = *folder.node;
-    File opened;
+    PosixFile opened;
     std::vector<std::string> names;
     const bool listed = node.attempt([&] {
-      opened = File::open(node.own_path, kOpenFolder);
+      opened = PosixFile::open(node.own_path, kOpenFolder);
       const struct stat status = opened.status();
       if (Inode{status.st_dev, status.st_ino} != node.entry.inode) throw Error(Errc::io, Node::kChanged);
       names = opened.children();

@@ -26,7 +26,7 @@ TEST_P(UserStream, APendingReadSurvivesCallsThatWaitForTheGpu) {
   {
     const Stream stream = Stream::from_cuda(device(), native);
     const Span into(memory, bytes.size(), Memory::device);
-    const auto file = std::make_shared<File>(File::open(folder / "file", O_RDONLY));
+    const auto file = std::make_shared<PosixFile>(PosixFile::open(folder / "file", O_RDONLY));
     transfer::Reader reader(stream);
     (void)reader.read_async({{file, 0, bytes.size()}}, into);
     EXPECT_EQ(cudaFree(spare), cudaSuccess);
