@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.25)
 project(headrace VERSION 0.1.0 DESCRIPTION "The data path of a GPU program" LANGUAGES CXX)
 
 set(HEADRACE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for wherever a usable nvcc is found")
+set(HEADRACE_MPI AUTO CACHE STRING "Build headrace-mpi: ON, OFF, or AUTO for wherever MPI is found")
+set(HEADRACE_OPENCL AUTO CACHE STRING "Build headrace-cl: ON, OFF, or AUTO for wherever OpenCL and MPI are found")
 option(HEADRACE_TESTS "Build the tests, benchmarks and examples" OFF)
 option(HEADRACE_WERROR "Treat warnings as errors" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined or thread")
@@ -15,6 +17,8 @@ find_package(hwy 1.0 REQUIRED)
 find_package(zstd 1.5 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
+
+include(cmake/Libraries.cmake)
 
 add_subdirectory(src)
 include(cmake/Install.cmake)

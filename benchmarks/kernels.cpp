@@ -1,16 +1,13 @@
-// The kernels on data that is already in device memory, and reading into it, each beside the machine's own ceiling.
+// The kernels on data that is already in device memory, beside the machine's own ceiling.
 // Times are by the wall clock and end when the results are in the caller's hands.
 
-#include <filesystem>
 #include <map>
 #include <random>
 
 #include <benchmark/benchmark.h>
 
 #include "base/sizes.hpp"
-#include "device/scratch.hpp"
 #include "headrace/chunking.hpp"
-#include "transfer/reader.hpp"
 
 namespace headrace {
 namespace {
@@ -67,28 +64,6 @@ void ceiling_device_copy(benchmark::State& state, const Input& input) {
   });
 }
 
-void ceiling_pinned_copy(benchmark::State& state, const Input& input) {
-  const device::Pinned<std::byte> pinned(input.stream.device(), 256 * kMiB);
-  const Buffer target(input.stream.device(), pinned.size());
-  input.stream.copy(pinned.span(), input.buffer.span().subspan(0, pinned.size()));
-  measure(state, pinned.size(), [&] {
-    input.stream.copy(target.span(), pinned.span());
-    input.stream.synchronize();
-  });
-}
-
-void read_cached_file(benchmark::State& state, const Input& input) {
-  const Buffer target(input.stream.device(), input.buffer.size() / 4);
-  const auto file =
-      std::make_shared<PosixFile>(PosixFile::open(std::filesystem::temp_directory_path(), O_TMPFILE | O_RDWR));
-  const Bytes block(kMiB, std::byte{1});
-  for (std::uint64_t offset = 0; offset < target.size(); offset += block.size()) file->write_at(offset, block);
-  transfer::Reader reader(input.stream);
-  measure(state, target.size(), [&] {
-    if (reader.read_async({{file, 0, target.size()}}, target.span()).wait()[0]) state.SkipWithError("the read failed");
-  });
-}
-
 }  // namespace
 }  // namespace headrace
 
@@ -101,9 +76,8 @@ int main(int argc, char** argv) {
     for (const auto& [name, function] : {std::pair<std::string, decltype(&gear_chunks)>("gear_chunks", gear_chunks),
                                          {"fixed_chunks", fixed_chunks},
                                          {"one_blake3", one_blake3},
-                                         {"read_cached_file", read_cached_file},
-                                         {"ceiling_device_copy", ceiling_device_copy},
-                                         {"ceiling_pinned_copy", ceiling_pinned_copy}}) {
+
+                                         {"ceiling_device_copy", ceiling_device_copy}}) {
       const auto run = [&inputs, device, function = function](benchmark::State& state) {
         function(state, inputs.try_emplace(device.name, Device::open(device.name)).first->second);
       };

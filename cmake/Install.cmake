@@ -6,9 +6,31 @@ set_target_properties(headrace_command PROPERTIES INSTALL_RPATH "$ORIGIN/${libra
 
 install(TARGETS headrace EXPORT headrace INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS headrace_command)
-install(DIRECTORY include/headrace TYPE INCLUDE)
+install(DIRECTORY include/headrace TYPE INCLUDE PATTERN mpi.hpp EXCLUDE PATTERN cl_data_transfer.h EXCLUDE)
 
 install(EXPORT headrace NAMESPACE headrace:: FILE headrace-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(headrace-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/headrace-config.cmake ${PROJECT_BINARY_DIR}/headrace-config-version.cmake
         DESTINATION ${package_folder})
+
+# The libraries beside it are components, so that only their users need MPI and OpenCL.
+function(headrace_install_component component header)
+  install(TARGETS headrace-${component} EXPORT headrace-${component} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(FILES include/headrace/${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/headrace)
+  install(EXPORT headrace-${component} NAMESPACE headrace:: FILE headrace-${component}-targets.cmake
+          DESTINATION ${package_folder})
+endfunction()
+
+if(HEADRACE_HAS_MPI)
+  headrace_install_component(mpi mpi.hpp)
+endif()
+if(HEADRACE_HAS_OPENCL)
+  headrace_install_component(cl cl_data_transfer.h)
+  # MPI's flags are spelled out, because its own pkg-config name differs from one system to the next.
+  list(TRANSFORM MPI_CXX_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE mpi_includes)
+  list(JOIN mpi_includes " " mpi_includes)
+  list(JOIN MPI_CXX_LIBRARIES " " mpi_libraries)
+  file(RELATIVE_PATH includes_from_library ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  configure_file(cmake/headrace-cl.pc.in headrace-cl.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/headrace-cl.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()

@@ -1,2 +1,36 @@
-# The public headers need no other package.
+# headrace::headrace needs no other package. The components `mpi` and `cl` add headrace::mpi and headrace::cl.
 include("${CMAKE_CURRENT_LIST_DIR}/headrace-targets.cmake")
+
+if(headrace_FIND_COMPONENTS)
+  set(headrace_language C)
+  if(CMAKE_CXX_COMPILER_LOADED)
+    set(headrace_language CXX)
+    if(NOT DEFINED MPI_CXX_SKIP_MPICXX)
+      set(MPI_CXX_SKIP_MPICXX ON)
+    endif()
+  endif()
+  find_package(MPI QUIET COMPONENTS ${headrace_language})
+  set(headrace_mpi_NEEDS MPI::MPI_${headrace_language})
+  if("cl" IN_LIST headrace_FIND_COMPONENTS)
+    find_package(OpenCL QUIET)
+  endif()
+  set(headrace_cl_NEEDS ${headrace_mpi_NEEDS} OpenCL::OpenCL)
+
+  foreach(headrace_component mpi cl)
+    set(headrace_file "${CMAKE_CURRENT_LIST_DIR}/headrace-${headrace_component}-targets.cmake")
+    list(GET headrace_${headrace_component}_NEEDS -1 headrace_last_need)
+    if(EXISTS "${headrace_file}" AND TARGET ${headrace_mpi_NEEDS} AND TARGET ${headrace_last_need})
+      include("${headrace_file}")
+      target_link_libraries(headrace::${headrace_component} INTERFACE ${headrace_${headrace_component}_NEEDS})
+      set(headrace_${headrace_component}_FOUND TRUE)
+    endif()
+  endforeach()
+
+  foreach(headrace_component ${headrace_FIND_COMPONENTS})
+    if(headrace_FIND_REQUIRED_${headrace_component} AND NOT headrace_${headrace_component}_FOUND)
+      set(headrace_FOUND FALSE)
+      set(headrace_NOT_FOUND_MESSAGE
+          "Headrace was built without its component ${headrace_component}, or the MPI or OpenCL that it needs is missing")
+    endif()
+  endforeach()
+endif()

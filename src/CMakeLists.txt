@@ -9,7 +9,9 @@ add_library(headrace_objects OBJECT
   base/version.cpp
   device/backend.cpp
   device/device.cpp
+  device/flags.cpp
   device/host/host.cpp
+  device/pinned_pool.cpp
   kernels/chunking.cpp
   kernels/cutter.cpp
   kernels/hash_queue.cpp
@@ -19,10 +21,21 @@ add_library(headrace_objects OBJECT
   kernels/host/blake3_simd.cpp
   kernels/host/gear_simd.cpp
   kernels/xet_hasher.cpp
-  transfer/host/drain.cpp
-  transfer/job.cpp
-  transfer/reader.cpp
-  transfer/ring.cpp
+  transfer/extents.cpp
+  transfer/file.cpp
+  transfer/files/crew.cpp
+  transfer/files/disk_file.cpp
+  transfer/files/file_end.cpp
+  transfer/files/pump.cpp
+  transfer/port.cpp
+  transfer/streams/dispatcher.cpp
+  transfer/streams/host/copier.cpp
+  transfer/streams/order_book.cpp
+  transfer/streams/receipt.cpp
+  transfer/streams/stream_port.cpp
+  transfer/tuning/memory.cpp
+  transfer/tuning/planner.cpp
+  transfer/tuning/tuner.cpp
   store/chunks/chunk_reader.cpp
   store/chunks/chunk_writer.cpp
   store/chunks/codec.cpp
@@ -83,25 +96,24 @@ if(HEADRACE_HAS_CUDA)
     kernels/cuda/backend.cpp
     kernels/cuda/blake3.cu
     kernels/cuda/gear.cu
-    transfer/cuda/drain.cu
+    transfer/streams/cuda/copier.cu
   )
   # Static, so that the library also loads where there is no CUDA at all.
   target_link_libraries(headrace_objects PUBLIC CUDA::cudart_static ${CMAKE_DL_LIBS})
 else()
-  target_sources(headrace_objects PRIVATE device/cuda/absent.cpp kernels/cuda/absent.cpp transfer/cuda/absent.cpp)
+  target_sources(headrace_objects PRIVATE device/cuda/absent.cpp kernels/cuda/absent.cpp transfer/streams/cuda/absent.cpp)
 endif()
 
-add_library(headrace SHARED)
-add_library(headrace::headrace ALIAS headrace)
+headrace_add_library(headrace headrace)
 target_link_libraries(headrace PRIVATE headrace_objects)
-target_include_directories(headrace PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(headrace PUBLIC cxx_std_20)
-target_link_options(headrace PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
-set_target_properties(headrace PROPERTIES
-  VERSION ${PROJECT_VERSION}
-  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}
-)
+
+if(HEADRACE_HAS_MPI)
+  add_subdirectory(transfer/mpi)
+endif()
+if(HEADRACE_HAS_OPENCL)
+  add_subdirectory(transfer/opencl)
+endif()
 
 add_executable(headrace_command
   cli/arguments.cpp

@@ -2,6 +2,15 @@ find_package(GTest REQUIRED)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 include(GoogleTest)
 
+add_compile_options($<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
+
+add_library(headrace_test_support OBJECT support/data.cpp support/devices.cpp support/harness.cpp)
+target_include_directories(headrace_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(headrace_test_support PUBLIC headrace_objects GTest::gtest)
+if(HEADRACE_HAS_CUDA)
+  target_sources(headrace_test_support PRIVATE support/cuda/hazards.cu)
+endif()
+
 add_executable(headrace_tests
   ${PROJECT_SOURCE_DIR}/src/kernels/reference/reference.cpp
   base/text_test.cpp
@@ -16,20 +25,36 @@ add_executable(headrace_tests
   store/index_test.cpp
   store/save_test.cpp
   store/tree_test.cpp
-  support/data.cpp
-  support/devices.cpp
   support/main.cpp
   support/memory_disk.cpp
   support/store_fixture.cpp
-  transfer/reader_test.cpp
+  transfer/extents_test.cpp
+  transfer/file_failures_test.cpp
+  transfer/file_test.cpp
+  transfer/tuner_test.cpp
 )
-target_include_directories(headrace_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(headrace_tests PRIVATE headrace_objects GTest::gtest)
-target_compile_options(headrace_tests PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(headrace_tests PRIVATE headrace_test_support headrace_objects)
+gtest_discover_tests(headrace_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS unit TIMEOUT 600)
+
+# Runs a filter of one program's tests as a single test. It is a skip only if none of them ran.
+function(headrace_add_filtered_test name filter)
+  cmake_parse_arguments(PARSE_ARGV 2 test "" "" "COMMAND;ENVIRONMENT")
+  add_test(NAME ${name} COMMAND ${test_COMMAND} --gtest_filter=${filter})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "${test_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT 900 LABELS unit)
+endfunction()
+
 if(HEADRACE_HAS_CUDA)
   target_sources(headrace_tests PRIVATE transfer/cuda/user_stream_test.cpp)
+  headrace_add_filtered_test(files.cuda.one_connection "UserStream*:FileTransfer*/cuda"
+    COMMAND headrace_tests ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=1)
 endif()
-gtest_discover_tests(headrace_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS unit TIMEOUT 600)
+if(HEADRACE_HAS_MPI)
+  add_subdirectory(transfer/mpi)
+endif()
+if(HEADRACE_HAS_OPENCL)
+  add_subdirectory(transfer/opencl)
+endif()
 
 file(GLOB command_tests CONFIGURE_DEPENDS cli/test_*.py)
 foreach(file ${command_tests})

@@ -49,6 +49,7 @@ using ConstSpan = BasicSpan<const std::byte>;
 
 namespace device {
 class Backend;
+struct Extensions;
 class Marker;
 class Queue;
 }  // namespace device
@@ -62,22 +63,25 @@ struct DeviceOptions {
   std::uint64_t pinned_bytes = std::uint64_t{1} << 30;
 };
 
-// A GPU, or the host's cores behind the same asynchronous interface. Copies share one device, from any thread.
+// A GPU, or the host's cores behind the same asynchronous interface. Copies share one device, from any thread. The
+// last of them to go waits for the transfers that are pending.
 class HEADRACE_API Device {
  public:
   // `name` is "cpu", "cuda" or "cuda:N". Throws Errc::no_device rather than fall back.
   static Device open(std::string_view name, const DeviceOptions& options = {});
 
-  explicit Device(std::shared_ptr<device::Backend> backend) : backend_(std::move(backend)) {}
+  explicit Device(std::shared_ptr<device::Backend> backend);
 
   // "cpu" or "cuda:N".
   [[nodiscard]] const std::string& name() const;
 
-  // For the library's own layers; the type is not public.
+  // For the library's own layers; the types are not public.
   [[nodiscard]] device::Backend& backend() const { return *backend_; }
+  [[nodiscard]] device::Extensions& extensions() const { return *extensions_; }
 
  private:
   std::shared_ptr<device::Backend> backend_;
+  std::shared_ptr<device::Extensions> extensions_;
 };
 
 struct DeviceInfo {

@@ -24,6 +24,8 @@ enum class Errc {
   device_failure,
   out_of_memory,
   cancelled,
+  message_too_long,  // For the buffer that was to receive it.
+  peer_failed,       // The other rank's half of a transfer failed, or will never come.
 };
 
 // The enumerator's spelling, such as "not_found".

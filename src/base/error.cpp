@@ -67,8 +67,24 @@ std::string_view to_string(Errc code) {
       return "out_of_memory";
     case Errc::cancelled:
       return "cancelled";
+    case Errc::message_too_long:
+      return "message_too_long";
+    case Errc::peer_failed:
+      return "peer_failed";
   }
   return "unknown";
+}
+
+Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::bad_alloc&) {
+    return {Errc::out_of_memory, "out of memory"};
+  } catch (const std::exception& error) {
+    return {Errc::io, error.what()};
+  }
 }
 
 void fail_system(std::string_view action, std::string_view path, int error) {

@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "base/internal.hpp"
 #include "headrace/error.hpp"
 
 namespace headrace {
@@ -17,6 +18,9 @@ template <class... Args>
 }
 
 // Throws "ACTION PATH: what errno says", with the nearest code.
-[[noreturn]] void fail_system(std::string_view action, std::string_view path, int error = errno);
+[[noreturn]] HEADRACE_INTERNAL void fail_system(std::string_view action, std::string_view path, int error = errno);
+
+// Inside a catch block: what was caught, as an Error.
+HEADRACE_INTERNAL Error current_error();
 
 }  // namespace headrace

@@ -34,16 +34,18 @@ std::string join_path(std::string_view folder, std::string_view name) {
   return path += name;
 }
 
-PosixFile::PosixFile(PosixFile&& other) noexcept : fd_(std::exchange(other.fd_, -1)), path_(std::move(other.path_)) {}
+PosixFile::PosixFile(PosixFile&& other) noexcept
+    : fd_(std::exchange(other.fd_, -1)), owned_(other.owned_), path_(std::move(other.path_)) {}
 
 PosixFile& PosixFile::operator=(PosixFile&& other) noexcept {
   std::swap(fd_, other.fd_);
+  std::swap(owned_, other.owned_);
   std::swap(path_, other.path_);
   return *this;
 }
 
 PosixFile::~PosixFile() {
-  if (fd_ >= 0) ::close(fd_);
+  if (fd_ >= 0 && owned_) ::close(fd_);
 }
 
 PosixFile PosixFile::open(const std::string& path, int flags, mode_t mode) {
@@ -63,10 +65,16 @@ PosixFile PosixFile::open_child(const std::string& name, int flags, mode_t mode)
   return {open_at(fd_, name, flags, mode, path), path};
 }
 
-PosixFile PosixFile::standard_input() {
-  const int fd = ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-  if (fd < 0) fail_system("open", "standard input");
-  return {fd, "standard input"};
+PosixFile PosixFile::duplicate(int fd, std::string path) {
+  const int copy = ::fcntl(fd, F_DUPFD_CLOEXEC, 0);
+  if (copy < 0) fail_system("open", path);
+  return {copy, std::move(path)};
+}
+
+PosixFile PosixFile::borrow(int fd, std::string path) {
+  PosixFile file(fd, std::move(path));
+  file.owned_ = false;
+  return file;
 }
 
 std::string PosixFile::child_path(std::string_view name) const { return join_path(path_, name); }
@@ -113,13 +121,21 @@ std::vector<std::string> PosixFile::children() const {
 }
 
 void PosixFile::read_at(std::uint64_t offset, std::span<std::byte> into) const {
-  for (std::size_t got = 0; got < into.size();) {
+  if (const std::size_t got = read_up_to(offset, into); got < into.size()) {
+    fail(Errc::truncated, "read {}: got {} of {} bytes at offset {}", path_, got, into.size(), offset);
+  }
+}
+
+std::size_t PosixFile::read_up_to(std::uint64_t offset, std::span<std::byte> into) const {
+  std::size_t got = 0;
+  while (got < into.size()) {
     const ssize_t count =
         retrying([&] { return ::pread(fd_, into.data() + got, into.size() - got, static_cast<off_t>(offset + got)); });
     if (count < 0) fail_system("read", path_);
-    if (count == 0) fail(Errc::truncated, "read {}: got {} of {} bytes at offset {}", path_, got, into.size(), offset);
+    if (count == 0) break;
     got += count;
   }
+  return got;
 }
 
 std::size_t PosixFile::read(std::span<std::byte> into) const {

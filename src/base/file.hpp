@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/internal.hpp"
 
 namespace headrace {
 
@@ -16,7 +17,7 @@ namespace headrace {
 inline constexpr int kOpenFolder = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
 
 // An open file or folder, and the path to name it by in errors. Calls retry when a signal interrupts them.
-class PosixFile {
+class HEADRACE_INTERNAL PosixFile {
  public:
   PosixFile() = default;
   PosixFile(PosixFile&& other) noexcept;
@@ -26,7 +27,10 @@ class PosixFile {
   // `path` may be longer than PATH_MAX.
   static PosixFile open(const std::string& path, int flags, mode_t mode = 0666);
   [[nodiscard]] PosixFile open_child(const std::string& name, int flags, mode_t mode = 0666) const;
-  static PosixFile standard_input();
+  // A descriptor of its own for a file that is open already.
+  static PosixFile duplicate(int fd, std::string path);
+  // Never closes `fd`.
+  static PosixFile borrow(int fd, std::string path);
 
   [[nodiscard]] int fd() const { return fd_; }
   [[nodiscard]] const std::string& path() const { return path_; }
@@ -43,6 +47,8 @@ class PosixFile {
 
   // Fills `into` or throws Errc::truncated.
   void read_at(std::uint64_t offset, std::span<std::byte> into) const;
+  // Short only at the end of the file.
+  [[nodiscard]] std::size_t read_up_to(std::uint64_t offset, std::span<std::byte> into) const;
   // From the file position. Short only at the end of the file.
   [[nodiscard]] std::size_t read(std::span<std::byte> into) const;
   void write_at(std::uint64_t offset, ByteView bytes) const;
@@ -54,6 +60,7 @@ class PosixFile {
   PosixFile(int fd, std::string path) : fd_(fd), path_(std::move(path)) {}
 
   int fd_ = -1;
+  bool owned_ = true;
   std::string path_;
 };
 

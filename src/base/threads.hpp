@@ -9,10 +9,12 @@
 #include <thread>
 #include <vector>
 
+#include "base/internal.hpp"
+
 namespace headrace {
 
 // The cores that this process may run on.
-unsigned usable_cores();
+HEADRACE_INTERNAL unsigned usable_cores();
 
 // Polls for what no thread can signal, such as a flag that a GPU writes: eagerly at first, then at little cost.
 template <class Condition>
@@ -30,7 +32,7 @@ void poll_until(const Condition& condition) {
 }
 
 // Threads start when there is first work for them.
-class ThreadPool {
+class HEADRACE_INTERNAL ThreadPool {
  public:
   explicit ThreadPool(unsigned size) : size_(size) {}
   // Runs what is still queued.

@@ -6,6 +6,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/environment.hpp"
+
 namespace headrace {
 namespace {
 
@@ -13,9 +15,9 @@ namespace {
 // its end if the process is killed. The FILE stays open for threads that outlive main.
 std::FILE* timeline() {
   static std::FILE* const file = []() -> std::FILE* {
-    const char* path = std::getenv("HEADRACE_TRACE");  // NOLINT(concurrency-mt-unsafe): the library sets no variable.
-    if (path == nullptr || *path == '\0') return nullptr;
-    std::FILE* opened = std::fopen(path, "we");
+    const std::optional<std::string> path = environment("HEADRACE_TRACE");
+    if (!path) return nullptr;
+    std::FILE* opened = std::fopen(path->c_str(), "we");
     if (opened == nullptr) {
       std::perror("headrace: HEADRACE_TRACE");
       return nullptr;

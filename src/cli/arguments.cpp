@@ -244,7 +244,7 @@ class Parser {
     add_word(comparing, "SECOND", paths_, file_help)->required();
     add_chunker_options(comparing);
 
-    add_command("info", info, "Show the version and the devices", "--json");
+    add_command("info", info, "Show the version, the devices and the measured transfer routes", "--json");
   }
 
   CLI::App app_{"Deduplicated snapshots of files, chunked and hashed on the GPU.", "headrace"};

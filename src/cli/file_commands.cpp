@@ -1,8 +1,10 @@
 #include <cmath>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include <headrace/text.hpp>
+#include <headrace/transfer.hpp>
 #include <headrace/version.hpp>
 
 #include "cli/commands.hpp"
@@ -16,6 +18,26 @@ std::string checksum_line(const std::string& digest, const std::string& name) {
   std::string escaped;
   for (const char c : name) escaped += c == '\\' ? "\\\\" : c == '\n' ? "\\n" : c == '\r' ? "\\r" : std::string(1, c);
   return fmt::format("{}{}  {}", escaped == name ? "" : "\\", digest, escaped);
+}
+
+Json show_tuning(Console& console) {
+  const std::vector<TunedChoice> choices = list_tuning();
+  if (choices.empty()) console.line("transfers: no route or piece size is measured yet; programs do that as they run");
+  Json json = Json::array();
+  std::string device;
+  for (const TunedChoice& choice : choices) {
+    if (std::exchange(device, choice.device) != choice.device) console.line("transfers on " + printable(device));
+    console.line(printable(fmt::format(
+        "  {:<8}up to {:<11}{:<10}in pieces of {:<11}{:.2f} GB/s", choice.operation, format_size(choice.size_bytes),
+        to_string(choice.route), format_size(choice.piece_bytes), static_cast<double>(choice.bytes_per_second) / 1e9)));
+    json.push_back({{"device", printable(choice.device)},
+                    {"operation", printable(choice.operation)},
+                    {"size_bytes", choice.size_bytes},
+                    {"route", to_string(choice.route)},
+                    {"piece_bytes", choice.piece_bytes},
+                    {"bytes_per_second", choice.bytes_per_second}});
+  }
+  return json;
 }
 
 }  // namespace
@@ -78,6 +100,7 @@ Exit info(const Arguments& /*arguments*/, const Execution& /*execution*/, Consol
     console.line("no GPU: " + list.why_no_gpu);
     json["why_no_gpu"] = list.why_no_gpu;
   }
+  json["tuning"] = show_tuning(console);
   console.finish(json);
   return Exit::done;
 }

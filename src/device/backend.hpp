@@ -1,13 +1,15 @@
 #pragma once
 
-#include <atomic>
+#include <array>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "base/threads.hpp"
+#include "device/flags.hpp"
+#include "device/pinned_pool.hpp"
 #include "headrace/device.hpp"
 
 // What a back end implements behind the public Device, Stream and Event.
@@ -26,27 +28,37 @@ class Queue {
   virtual void copy(Span to, ConstSpan from) = 0;
   virtual std::shared_ptr<Marker> record() = 0;
   virtual void wait(const std::shared_ptr<Marker>& marker) = 0;
-  // Holds later commands until a word of pinned memory reaches `value`, counting around the wrap. A plain store
-  // releases the queue, so no call that the driver could block is needed.
+  // Holds later commands until set_flag brings a word of pinned memory to `value`.
   virtual void wait_flag(std::uint32_t* flag, std::uint32_t value) = 0;
+  // Stores to a word of pinned memory, once all that earlier commands wrote can be seen by the host.
+  virtual void write_flag(std::uint32_t* flag, std::uint32_t value) = 0;
+  // The same for every handle of one queue, and never that of another queue.
+  [[nodiscard]] virtual std::uint64_t identity() const = 0;
+  // Whether commands are being recorded to be run later, perhaps many times.
+  [[nodiscard]] virtual bool capturing() const { return false; }
 };
 
-inline bool flag_reached(std::uint32_t& flag, std::uint32_t value) {
-  return static_cast<std::int32_t>(std::atomic_ref(flag).load(std::memory_order_acquire) - value) >= 0;
-}
+// What a higher layer keeps with a device. It goes with the last Device handle, so it must hold none.
+struct Extensions {
+  std::mutex mutex;
+  std::shared_ptr<void> transfers;
+};
 
-inline void set_flag(std::uint32_t& flag, std::uint32_t value) {
-  std::atomic_ref(flag).store(value, std::memory_order_release);
-}
+// Names device memory to other processes of this machine.
+using SharedHandle = std::array<std::byte, 64>;
+
+struct SharedMemory {
+  std::shared_ptr<std::byte> memory;
+  SharedHandle handle{};
+};
 
 enum class Kind { host, cuda };
 
-class Backend : public std::enable_shared_from_this<Backend> {
+class Backend : public PinnedPool {
  public:
-  virtual ~Backend() = default;
-
   [[nodiscard]] Kind kind() const { return kind_; }
-  [[nodiscard]] const std::string& name() const { return name_; }
+  // Such as "NVIDIA H100 80GB HBM3".
+  [[nodiscard]] virtual std::string model() const = 0;
   // Host threads for work that keeps a core busy.
   ThreadPool& workers() { return workers_; }
 
@@ -55,41 +67,29 @@ class Backend : public std::enable_shared_from_this<Backend> {
   [[nodiscard]] bool kernels_reach(ConstSpan span) const {
     return span.memory() == Memory::device || shares_host_memory();
   }
+  // False where the device can tell that a span of its memory does not lie within one allocation.
+  [[nodiscard]] virtual bool may_hold(ConstSpan span) const = 0;
 
   virtual std::shared_ptr<Queue> make_queue() = 0;
   virtual std::shared_ptr<Queue> adopt_queue(void* native) = 0;
 
-  // Both count against their budget in DeviceOptions until the last handle goes.
+  // Counts against the budget in DeviceOptions until the last handle goes.
   std::shared_ptr<std::byte> allocate(std::uint64_t size);
-  // Host memory that kernels reach at the same address. Pinning is slow, so blocks are kept for reuse.
-  std::shared_ptr<std::byte> allocate_pinned(std::uint64_t size);
+
+  // Memory that the kernels of other processes can reach, and the way to reach theirs. Each gives nothing where the
+  // device cannot. The others must let go of it before its owner does.
+  virtual std::optional<SharedMemory> allocate_shared(std::uint64_t /*size*/) { return std::nullopt; }
+  virtual std::shared_ptr<std::byte> map_shared(const SharedHandle& /*handle*/) { return nullptr; }
 
  protected:
   Backend(Kind kind, std::string name, std::uint64_t capacity, const DeviceOptions& options);
 
-  // For the destructor of the class that implements give_pinned.
-  void drop_idle_pinned() noexcept;
-
  private:
   virtual std::byte* take_memory(std::uint64_t size) = 0;
   virtual void give_memory(std::byte* memory, std::uint64_t size) noexcept = 0;
-  virtual std::byte* take_pinned(std::uint64_t size) = 0;
-  virtual void give_pinned(std::byte* memory) noexcept = 0;
-
-  struct Budget {
-    // Throws rather than pass the limit.
-    void spend(std::uint64_t size, const char* what, const std::string& device);
-
-    const std::uint64_t limit;
-    std::atomic<std::uint64_t> used = 0;
-  };
 
   const Kind kind_;
-  const std::string name_;
   Budget memory_;
-  Budget pinned_;
-  std::mutex idle_mutex_;
-  std::multimap<std::uint64_t, std::byte*> idle_pinned_;
   ThreadPool workers_;
 };
 

@@ -19,6 +19,9 @@ Device Device::open(std::string_view name, const DeviceOptions& options) {
   fail(Errc::invalid_argument, "'{}' is not a device; use cpu, cuda or cuda:N", name);
 }
 
+Device::Device(std::shared_ptr<device::Backend> backend)
+    : backend_(std::move(backend)), extensions_(std::make_shared<device::Extensions>()) {}
+
 const std::string& Device::name() const { return backend_->name(); }
 
 DeviceList list_devices() {

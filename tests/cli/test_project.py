@@ -35,7 +35,7 @@ def test_the_library_needs_no_cuda_to_load():
         ("src/store/a.cpp", "kernels/cutter.hpp", True),
         ("src/kernels/cuda/a.cu", "cuda_runtime.h", True),
         ("src/device/a.cpp", "headrace/store.hpp", False),
-        ("src/kernels/a.cpp", "transfer/reader.hpp", False),
+        ("src/kernels/a.cpp", "transfer/port.hpp", False),
         ("src/cli/a.cpp", "base/file.hpp", False),
         ("src/store/a.cpp", "cuda_runtime.h", False),
         ("src/store/a.cu", "vector", False),

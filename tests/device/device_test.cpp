@@ -16,26 +16,6 @@ using namespace std::chrono_literals;
 class DeviceContract : public DeviceTest {};
 HEADRACE_TEST_ON_EVERY_DEVICE(DeviceContract);
 
-// Holds a stream until it is opened or destroyed.
-class Gate {
- public:
-  explicit Gate(const Stream& stream, std::uint32_t closed = 0)
-      : stream_(stream), flag_(stream.device(), 1), open_(closed + 2) {
-    flag_[0] = closed;
-    stream.queue().wait_flag(flag_.data(), closed + 1);
-  }
-  ~Gate() {
-    open();
-    device::settle(stream_);
-  }
-  void open() { device::set_flag(flag_[0], open_); }
-
- private:
-  Stream stream_;
-  device::Pinned<std::uint32_t> flag_;
-  std::uint32_t open_;
-};
-
 TEST_P(DeviceContract, CopiesRunInOrderAtAnyOffset) {
   for (const std::size_t size : sizes_around({16, 4096, kMiB})) {
     const Bytes bytes = random_bytes(size, size);
@@ -57,6 +37,18 @@ TEST_P(DeviceContract, AFlagHoldsTheStreamButNotTheCaller) {
     passed.wait();
     EXPECT_TRUE(passed.done());
   }
+}
+
+TEST_P(DeviceContract, AStreamWritesAFlagInItsTurn) {
+  const device::Pinned<std::uint32_t> flag(device(), 1);
+  flag[0] = 0;
+  Gate gate(stream());
+  stream().queue().write_flag(flag.data(), 7);
+  std::this_thread::sleep_for(20ms);
+  EXPECT_FALSE(device::flag_reached(flag[0], 1));
+  gate.open();
+  stream().synchronize();
+  EXPECT_EQ(flag[0], 7);
 }
 
 TEST_P(DeviceContract, AnEventOrdersTwoStreams) {

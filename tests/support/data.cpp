@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/sizes.hpp"
@@ -13,6 +14,8 @@ std::ostream& operator<<(std::ostream& out, const Digest& digest) { return out <
 std::ostream& operator<<(std::ostream& out, const Chunk& chunk) {
   return out << chunk.offset << '+' << chunk.size << ':' << to_hex(chunk.hash).substr(0, 8);
 }
+std::ostream& operator<<(std::ostream& out, Route route) { return out << to_string(route); }
+
 std::ostream& operator<<(std::ostream& out, Errc code) { return out << to_string(code); }
 
 }  // namespace headrace
@@ -80,6 +83,14 @@ std::vector<std::size_t> sizes_around(std::initializer_list<std::size_t> sizes) 
 std::size_t random_size(std::size_t most, std::mt19937_64& random) {
   return random() % ((most >> random() % (std::bit_width(most) + 1)) + 1);
 }
+
+// NOLINTBEGIN(concurrency-mt-unsafe)
+ScopedVariable::ScopedVariable(const char* name, const std::string& value) : name_(name), before_(environment(name)) {
+  ::setenv(name, value.c_str(), 1);
+}
+
+ScopedVariable::~ScopedVariable() { before_ ? ::setenv(name_, before_->c_str(), 1) : ::unsetenv(name_); }
+// NOLINTEND(concurrency-mt-unsafe)
 
 TempFolder::TempFolder() {
   std::string pattern = std::filesystem::temp_directory_path() / "headrace-test-XXXXXX";

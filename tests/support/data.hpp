@@ -10,12 +10,14 @@
 #include "base/bytes.hpp"
 #include "headrace/chunking.hpp"
 #include "headrace/error.hpp"
+#include "headrace/transfer.hpp"
 
 namespace headrace {
 
 std::ostream& operator<<(std::ostream& out, const Digest& digest);
 std::ostream& operator<<(std::ostream& out, const Chunk& chunk);
 std::ostream& operator<<(std::ostream& out, Errc code);
+std::ostream& operator<<(std::ostream& out, Route route);
 
 }  // namespace headrace
 
@@ -46,6 +48,19 @@ std::optional<Errc> failure_of(const Action& action) {
     return error.code();
   }
 }
+
+// Sets an environment variable for a while. No other thread may be reading the environment meanwhile.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::string& value);
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+  ~ScopedVariable();
+
+ private:
+  const char* name_;
+  std::optional<std::string> before_;
+};
 
 class TempFolder {
  public:

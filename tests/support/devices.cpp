@@ -1,14 +1,17 @@
 #include "support/devices.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <random>
 
+#include <fmt/core.h>
 #include <hwy/targets.h>
 
+#include "base/environment.hpp"
 #include "device/host/host.hpp"
 #include "support/data.hpp"
 
@@ -22,14 +25,27 @@ class StrictBackend final : public device::HostBackend {
 
   [[nodiscard]] bool shares_host_memory() const override { return false; }
 
+  [[nodiscard]] bool may_hold(ConstSpan span) const override { return find(span) != nullptr; }
+
   [[nodiscard]] std::byte* address(ConstSpan span) const override {
     if (span.memory() == Memory::host || span.empty()) return HostBackend::address(span);
-    const std::lock_guard lock(mutex_);
-    auto block = blocks_.upper_bound(span.data());
-    if (block-- == blocks_.begin() || span.data() + span.size() > block->first + block->second.size()) {
-      throw Error(Errc::device_failure, "a command reached outside device memory");
-    }
-    return block->second.data() + (span.data() - block->first);
+    std::byte* const real = find(span);
+    if (real == nullptr) throw Error(Errc::device_failure, "a command reached outside device memory");
+    return real;
+  }
+
+  // A file in memory, which other processes open through /proc, stands in for CUDA IPC.
+  std::optional<device::SharedMemory> allocate_shared(std::uint64_t size) override {
+    const int descriptor = ::memfd_create("strict", MFD_CLOEXEC);
+    EXPECT_EQ(::ftruncate(descriptor, static_cast<off_t>(size)), 0);
+    device::SharedMemory shared{map(descriptor)};
+    const std::string path = fmt::format("/proc/{}/fd/{}", ::getpid(), descriptor);
+    std::memcpy(shared.handle.data(), path.data(), path.size());
+    return shared;
+  }
+
+  std::shared_ptr<std::byte> map_shared(const device::SharedHandle& handle) override {
+    return map(::open(reinterpret_cast<const char*>(handle.data()), O_RDWR | O_CLOEXEC));
   }
 
   void before_command() override {
@@ -40,6 +56,23 @@ class StrictBackend final : public device::HostBackend {
   }
 
  private:
+  static std::shared_ptr<std::byte> map(int descriptor) {
+    const auto size = static_cast<std::size_t>(::lseek(descriptor, 0, SEEK_END));
+    void* const pages = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (pages == MAP_FAILED) throw std::bad_alloc();
+    return {static_cast<std::byte*>(pages), [descriptor, size](std::byte* mapped) {
+              ::munmap(mapped, size);
+              ::close(descriptor);
+            }};
+  }
+
+  [[nodiscard]] std::byte* find(ConstSpan span) const {
+    const std::lock_guard lock(mutex_);
+    auto block = blocks_.upper_bound(span.data());
+    if (block-- == blocks_.begin() || span.data() + span.size() > block->first + block->second.size()) return nullptr;
+    return block->second.data() + (span.data() - block->first);
+  }
+
   std::byte* take_memory(std::uint64_t size) override {
     void* pages = ::mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) throw std::bad_alloc();
@@ -72,8 +105,7 @@ void DeviceTest::SetUp() {
   try {
     stream_.emplace(open({.threads = 3}));
   } catch (const Error& error) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): no test sets a variable.
-    if (error.code() != Errc::no_device || std::getenv("HEADRACE_REQUIRE_GPU") != nullptr) throw;
+    if (error.code() != Errc::no_device || environment("HEADRACE_REQUIRE_GPU")) throw;
     GTEST_SKIP() << error.what();
   }
 }
@@ -90,6 +122,12 @@ Bytes DeviceTest::download(ConstSpan span) const {
   stream().copy({bytes.data(), bytes.size(), Memory::host}, span);
   stream().synchronize();
   return bytes;
+}
+
+std::vector<Route> DeviceTest::routes() const {
+  std::vector<Route> routes{Route::automatic, Route::pinned, Route::pipelined};
+  if (device().backend().shares_host_memory()) routes.push_back(Route::mapped);
+  return routes;
 }
 
 void DeviceTest::on_every_dispatch_path(const std::function<void()>& body) {

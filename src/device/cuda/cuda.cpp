@@ -1,3 +1,5 @@
+#include <bit>
+
 #include "base/error.hpp"
 #include "base/trace.hpp"
 #include "device/backend.hpp"
@@ -95,6 +97,27 @@ class CudaQueue final : public Queue {
           "wait for a flag");
   }
 
+  void write_flag(std::uint32_t* flag, std::uint32_t value) override {
+    const ContextScope scope(context_);
+    check(Driver::get().write_value(stream_, reinterpret_cast<CUdeviceptr>(flag), value, CU_STREAM_WRITE_VALUE_DEFAULT),
+          "write a flag");
+  }
+
+  // Not the handle: that is reused, and cudaStreamPerThread is a different stream on each thread.
+  [[nodiscard]] std::uint64_t identity() const override {
+    const ContextScope scope(context_);
+    unsigned long long identity = 0;
+    check(cudaStreamGetId(stream_, &identity), "identify a stream");
+    return identity;
+  }
+
+  [[nodiscard]] bool capturing() const override {
+    const ContextScope scope(context_);
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    check(cudaStreamIsCapturing(stream_, &status), "examine a stream");
+    return status != cudaStreamCaptureStatusNone;
+  }
+
  private:
   CUcontext context_;
   cudaStream_t stream_ = nullptr;
@@ -105,7 +128,7 @@ class CudaQueue final : public Queue {
 class CudaBackend final : public Backend {
  public:
   CudaBackend(int index, CUcontext context, std::uint64_t capacity, const DeviceOptions& options)
-      : Backend(Kind::cuda, fmt::format("cuda:{}", index), capacity, options), context_(context) {}
+      : Backend(Kind::cuda, fmt::format("cuda:{}", index), capacity, options), index_(index), context_(context) {}
   ~CudaBackend() override { drop_idle_pinned(); }
 
   [[nodiscard]] CUcontext context() const { return context_; }
@@ -113,6 +136,46 @@ class CudaBackend final : public Backend {
   std::shared_ptr<Queue> make_queue() override { return std::make_shared<CudaQueue>(context_); }
   std::shared_ptr<Queue> adopt_queue(void* native) override {
     return std::make_shared<CudaQueue>(context_, static_cast<cudaStream_t>(native));
+  }
+
+  [[nodiscard]] std::string model() const override {
+    std::array<char, 256> text{};
+    check(Driver::get().device_name(text.data(), text.size(), index_), "name a GPU");
+    return text.data();
+  }
+
+  // For memory that is mapped in parts, the driver gives the whole range of addresses that was reserved.
+  [[nodiscard]] bool may_hold(ConstSpan span) const override {
+    const ContextScope scope(context_);
+    const auto first = reinterpret_cast<CUdeviceptr>(span.data());
+    CUdeviceptr start = 0;
+    std::size_t size = 0;
+    std::array attributes{CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    std::array<void*, 2> values{&start, &size};
+    check(Driver::get().pointer_attributes(2, attributes.data(), values.data(), first), "examine an address");
+    return first - start < size && span.size() <= size - (first - start);
+  }
+
+  std::optional<SharedMemory> allocate_shared(std::uint64_t size) override {
+    SharedMemory shared{allocate(size)};
+    const ContextScope scope(context_);
+    cudaIpcMemHandle_t handle{};
+    if (!succeeded(cudaIpcGetMemHandle(&handle, shared.memory.get()))) return std::nullopt;
+    shared.handle = std::bit_cast<SharedHandle>(handle);
+    return shared;
+  }
+
+  std::shared_ptr<std::byte> map_shared(const SharedHandle& handle) override {
+    const ContextScope scope(context_);
+    void* memory = nullptr;
+    if (!succeeded(
+            cudaIpcOpenMemHandle(&memory, std::bit_cast<cudaIpcMemHandle_t>(handle), cudaIpcMemLazyEnablePeerAccess))) {
+      return nullptr;
+    }
+    return {static_cast<std::byte*>(memory), [context = context_](std::byte* mapped) {
+              const ContextScope closing(context);
+              cudaIpcCloseMemHandle(mapped);
+            }};
   }
 
  private:
@@ -137,6 +200,7 @@ class CudaBackend final : public Backend {
     cudaFreeHost(memory);
   }
 
+  int index_;
   CUcontext context_;
 };
 

@@ -24,16 +24,22 @@ const Driver& Driver::get() {
     look_up(library, "cuDevicePrimaryCtxRetain", found.retain_context);
     look_up(library, "cuCtxPushCurrent_v2", found.push_context);
     look_up(library, "cuCtxPopCurrent_v2", found.pop_context);
+    look_up(library, "cuDeviceGetName", found.device_name);
+    look_up(library, "cuPointerGetAttributes", found.pointer_attributes);
     look_up(library, "cuStreamWaitValue32_v2", found.wait_value);
+    look_up(library, "cuStreamWriteValue32_v2", found.write_value);
     return found;
   }();
   return driver;
 }
 
+bool succeeded(cudaError_t status) {
+  if (status != cudaSuccess) cudaGetLastError();
+  return status == cudaSuccess;
+}
+
 void check(cudaError_t status, const char* action) {
-  if (status == cudaSuccess) return;
-  // Otherwise the next kernel launch would report it again.
-  cudaGetLastError();
+  if (succeeded(status)) return;
   fail(status == cudaErrorMemoryAllocation ? Errc::out_of_memory : Errc::device_failure, "CUDA could not {}: {}",
        action, cudaGetErrorString(status));
 }

@@ -14,8 +14,14 @@ struct Driver {
   decltype(&cuDevicePrimaryCtxRetain) retain_context;
   decltype(&cuCtxPushCurrent) push_context;
   decltype(&cuCtxPopCurrent) pop_context;
+  decltype(&cuDeviceGetName) device_name;
+  decltype(&cuPointerGetAttributes) pointer_attributes;
   decltype(&cuStreamWaitValue32) wait_value;
+  decltype(&cuStreamWriteValue32) write_value;
 };
+
+// Clears a failure, which the next kernel launch would otherwise report again.
+bool succeeded(cudaError_t status);
 
 // `action` says what was tried, as in "copy memory".
 void check(cudaError_t status, const char* action);

@@ -17,6 +17,15 @@ namespace {
 
 std::uint64_t physical_memory() { return static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES)) * ::getpagesize(); }
 
+std::string processor_model() {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  for (std::string line; std::getline(cpuinfo, line);) {
+    const std::size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+  return "host";
+}
+
 class HostMarker final : public Marker {
  public:
   explicit HostMarker(std::shared_future<void> reached) : reached_(std::move(reached)) {}
@@ -64,11 +73,20 @@ class HostQueue final : public Queue {
   }
 
   void wait_flag(std::uint32_t* flag, std::uint32_t value) override {
-    launch([=](HostBackend&) { poll_until([&] { return flag_reached(*flag, value); }); });
+    launch([=](HostBackend&) { sleep_until_flag(*flag, value); });
   }
 
+  void write_flag(std::uint32_t* flag, std::uint32_t value) override {
+    launch([=](HostBackend&) { set_flag(*flag, value); });
+  }
+
+  [[nodiscard]] std::uint64_t identity() const override { return identity_; }
+
  private:
+  static inline std::atomic<std::uint64_t> queues_made = 0;
+
   HostBackend& backend_;
+  const std::uint64_t identity_ = ++queues_made;
   std::exception_ptr failure_;  // Only the queue's thread touches it.
   ThreadPool thread_{1};
 };
@@ -76,6 +94,8 @@ class HostQueue final : public Queue {
 }  // namespace
 
 HostBackend::HostBackend(const DeviceOptions& options) : Backend(Kind::host, "cpu", physical_memory(), options) {}
+
+std::string HostBackend::model() const { return processor_model(); }
 
 std::shared_ptr<Queue> HostBackend::make_queue() {
   return {new HostQueue(*this), [self = shared_from_this()](const HostQueue* queue) { delete queue; }};
@@ -89,7 +109,8 @@ std::byte* HostBackend::take_pinned(std::uint64_t size) {
   constexpr std::uint64_t kHugePage = 2 * kMiB;
   const bool huge = size >= kHugePage;
   void* memory = nullptr;
-  if (::posix_memalign(&memory, huge ? kHugePage : 256, size) != 0) {
+  // Direct I/O needs whole pages.
+  if (::posix_memalign(&memory, huge ? kHugePage : 4 * kKiB, size) != 0) {
     fail(Errc::out_of_memory, "allocate {} of host memory: none is left", format_size(size));
   }
   // Only advice, which saves most page faults where it is taken.
@@ -106,15 +127,7 @@ void launch(const Stream& stream, std::function<void(HostBackend&)> kernel) {
 std::shared_ptr<Backend> open_host(const DeviceOptions& options) { return std::make_shared<HostBackend>(options); }
 
 DeviceInfo describe_host() {
-  std::string model = "host";
-  std::ifstream cpuinfo("/proc/cpuinfo");
-  for (std::string line; std::getline(cpuinfo, line);) {
-    const std::size_t colon = line.find(": ");
-    if (!line.starts_with("model name") || colon == std::string::npos) continue;
-    model = line.substr(colon + 2);
-    break;
-  }
-  return {"cpu", fmt::format("{}, {} cores", model, usable_cores()), physical_memory()};
+  return {"cpu", fmt::format("{}, {} cores", processor_model(), usable_cores()), physical_memory()};
 }
 
 }  // namespace headrace::device

@@ -12,7 +12,9 @@ class HostBackend : public Backend {
   explicit HostBackend(const DeviceOptions& options);
   ~HostBackend() override { drop_idle_pinned(); }
 
+  [[nodiscard]] std::string model() const override;
   [[nodiscard]] bool shares_host_memory() const override { return true; }
+  [[nodiscard]] bool may_hold(ConstSpan /*span*/) const override { return true; }
   std::shared_ptr<Queue> make_queue() override;
   std::shared_ptr<Queue> adopt_queue(void* native) override;
 

@@ -7,7 +7,7 @@
 
 #include "base/sizes.hpp"
 #include "base/trace.hpp"
-#include "device/backend.hpp"
+#include "device/scratch.hpp"
 #include "kernels/blake3_core.hpp"
 
 namespace headrace::store {
@@ -36,7 +36,14 @@ BatchReader::BatchReader(const Device& device, InputSource source, std::uint64_t
       headroom_(round_up(headroom, 4 * kKiB)),
       capacity_(batch_capacity(device, expected_bytes)),
       buffers_(kBuffers, [this, device] { return std::make_unique<Buffer>(device, headroom_ + capacity_); }),
-      reader_(Stream(device)) {}
+      streams_{Stream(device)} {
+  // A second stream's read starts to fill its ring while the first one's drains.
+  if (!device.backend().shares_host_memory()) streams_.emplace_back(device);
+}
+
+BatchReader::~BatchReader() {
+  for (const Stream& stream : streams_) device::settle(stream);
+}
 
 void BatchReader::queue(std::shared_ptr<Buffer> buffer) {
   Batch batch{std::move(buffer), headroom_, 0, {}};
@@ -55,7 +62,8 @@ void BatchReader::queue(std::shared_ptr<Buffer> buffer) {
   }
   std::vector<transfer::Extent> extents;
   for (const Piece& piece : batch.pieces) extents.push_back(piece.extent);
-  transfer::Read read = reader_.read_async(std::move(extents), batch.bytes());
+  transfer::ExtentRead read(std::move(extents), batch.bytes(), streams_.front());
+  std::swap(streams_.front(), streams_.back());
   queued_.emplace_back(std::move(batch), std::move(read));
 }
 

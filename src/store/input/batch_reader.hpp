@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/recycler.hpp"
-#include "transfer/reader.hpp"
+#include "transfer/extents.hpp"
 
 namespace headrace::store {
 
@@ -46,6 +46,7 @@ class BatchReader {
  public:
   // `expected_bytes` only keeps a small job from allocating much.
   BatchReader(const Device& device, InputSource source, std::uint64_t expected_bytes, std::uint64_t headroom = 0);
+  ~BatchReader();
 
   // Nothing at the end. Waits for a buffer if the caller still holds them all.
   std::optional<Batch> next();
@@ -60,8 +61,8 @@ class BatchReader {
   bool started_ = false;
   std::optional<Piece> unread_;  // What is left of the current input.
   Recycler<Buffer> buffers_;
-  std::deque<std::pair<Batch, transfer::Read>> queued_;
-  transfer::Reader reader_;
+  std::deque<std::pair<Batch, transfer::ExtentRead>> queued_;
+  std::deque<Stream> streams_;  // They take turns.
 };
 
 }  // namespace headrace::store

@@ -1,5 +1,7 @@
 #include "headrace/files.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <deque>
 #include <utility>
@@ -88,7 +90,8 @@ class Feeder {
     for (std::size_t size = buffer_.size(); size == buffer_.size();) {
       try {
         if (file.fd() < 0)
-          file = paths_[next_] == "-" ? PosixFile::standard_input() : PosixFile::open(paths_[next_], O_RDONLY);
+          file = paths_[next_] == "-" ? PosixFile::duplicate(STDIN_FILENO, "standard input")
+                                      : PosixFile::open(paths_[next_], O_RDONLY);
         size = file.read(buffer_);
       } catch (const Error& error) {
         return error;

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "base/internal.hpp"
+#include "transfer/mpi/command.hpp"
+#include "transfer/mpi/switchboard.hpp"
+
+namespace headrace::transfer {
+
+// Throws unless MPI is running, and lets a thread of ours call it.
+HEADRACE_INTERNAL void require_threaded_mpi();
+// Throws where MPI would refuse the rank or the tag, in a communicator of `size` ranks.
+HEADRACE_INTERNAL void check_address(Operation operation, int rank, int tag, int size);
+
+// A private communicator, and the one thread that moves its messages. That thread sleeps while there are none.
+class HEADRACE_INTERNAL Channel {
+ public:
+  // Collective. It stays open until `close` or MPI_Finalize. Without a device there is no IPC.
+  static std::shared_ptr<Channel> open(MPI_Comm parent, const Device* device = nullptr, std::uint64_t ipc_bytes = 0);
+
+  // Collective. Waits for the commands, after failing those that have no counterpart.
+  void close();
+  // Cancels what has not been matched, and leaves the rest of closing to MPI_Finalize.
+  void abandon();
+
+  [[nodiscard]] int rank() const { return link_.rank(); }
+  [[nodiscard]] int size() const { return link_.size(); }
+  [[nodiscard]] const Arena& arena() const { return arena_; }
+
+  // The order of these calls is the order of matching.
+  void submit(Errand errand);
+
+ private:
+  // A channel closes in two barriers: after the first no message is announced, and after the second no packet is sent.
+  enum class Stage { open, announcing, first_barrier, finishing, second_barrier, closed };
+
+  explicit Channel(MPI_Comm parent) : link_(parent) {}
+
+  void finish_closing();
+  void run_on_own_thread();
+  void run();
+  void admit();
+  void step_commands();
+  [[nodiscard]] bool idle() const;
+  void step_closing();
+  void rest(std::chrono::steady_clock::duration quiet_for);
+
+  Link link_;
+  Arena arena_;
+  int key_ = MPI_KEYVAL_INVALID;
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<Errand> submitted_;
+  bool closing_ = false;
+  std::atomic<bool> abandoned_ = false;
+  std::atomic<bool> closed_ = false;
+  std::thread thread_;
+
+  // The thread's own.
+  Switchboard board_{link_, arena_};
+  std::map<const void*, std::deque<std::unique_ptr<Command>>> queued_;  // Only the first of each can have started.
+  std::list<std::unique_ptr<Command>> unordered_;
+  Stage stage_ = Stage::open;
+  MPI_Request barrier_ = MPI_REQUEST_NULL;
+  bool has_core_to_spare_ = false;
+};
+
+}  // namespace headrace::transfer

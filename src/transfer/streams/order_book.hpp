@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+
+#include "transfer/port.hpp"
+#include "transfer/streams/orders.hpp"
+
+namespace headrace::transfer {
+
+// The host's side of one command's orders and rounds. It only loads and stores, so nothing that the program does to the
+// device can keep it from releasing the stream. Any thread may call.
+class OrderBook {
+ public:
+  // Others use the ring until the command has started.
+  OrderBook(OrderRing& ring, Signals& signals, std::uint32_t rounds);
+
+  // Cuts the order into slices of `slice` bytes, for as many blocks to share.
+  Ticket post(Order order, std::uint64_t slice);
+  // Lets the current round run. With `pause` it ends after the orders so far, unless it is the last.
+  void kick(bool pause);
+  bool done(Ticket ticket);
+  // Ends every round after the orders so far.
+  void seal();
+  // Drops any orders that are left, and lets the stream go on.
+  void close();
+
+ private:
+  void advance();
+
+  OrderRing& ring_;
+  Signals& signals_;
+  const std::uint32_t rounds_;
+  std::mutex mutex_;
+  std::deque<Order> backlog_;  // Posted, but not yet in the ring.
+  std::uint32_t posted_ = 0;
+  std::uint32_t round_ = 0;
+  std::uint32_t round_start_ = 0;
+  std::uint32_t released_ = 0;
+  std::atomic<std::uint32_t> retired_ = 0;
+};
+
+}  // namespace headrace::transfer
