@@ -31,8 +31,11 @@ unsigned __dp4a(unsigned, unsigned, unsigned);
 unsigned __funnelshift_r(unsigned, unsigned, unsigned);
 int __clz(int);
 int __ffs(int);
+unsigned atomicAdd(unsigned*, unsigned);
+unsigned atomicExch(unsigned*, unsigned);
 unsigned atomicInc(unsigned*, unsigned);
 void __nanosleep(unsigned);
 void __syncthreads();
+void __threadfence();
 void __threadfence_system();
 // NOLINTEND

@@ -93,13 +93,14 @@ bool run(const Device& device, const Grid& grid, int steps) {
                                         : std::shared_ptr<std::byte>(slab.staging, pageable.data());
   upload(slab.terms, grid.terms(planes + 2), slab.compute);
 
-  const std::array names{"serial", "overlapped", "headrace-no-ipc", "headrace"};
+  const std::array names{"serial", "overlapped", "headrace", "headrace-ipc"};
   const auto advance = [&](int version, int count) {
     std::vector<Transfer> pending;
     for (int step = 0; step < count; ++step, std::swap(slab.pressure, slab.next)) {
       if (version == 0) step_serial(slab);
       if (version == 1) step_overlapped(slab);
-      if (version >= 2) pending.push_back(step_headrace(slab, version == 2 ? without_ipc : with_ipc));
+      if (version == 2) pending.push_back(step_headrace(slab, without_ipc));
+      if (version == 3) pending.push_back(step_headrace_ipc(slab, with_ipc));
     }
     for (const Transfer& transfer : pending) transfer.wait();
     slab.compute.synchronize();

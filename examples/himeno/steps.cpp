@@ -1,4 +1,4 @@
-// One step, three ways.
+// One step, four ways.
 
 #include "steps.hpp"
 
@@ -30,6 +30,13 @@ void exchange_by_hand(const Slab& slab, const Stream& stream) {
   }
 }
 
+// The host thread waits for nothing.
+Transfer exchange_halos(const Slab& slab, const Communicator& ranks, const Stream& stream) {
+  const auto [below, above] = slab.neighbours;
+  return ranks.exchange_async({{slab.edge(Slab::lower), below}, {slab.edge(Slab::upper), above}},
+                              {{slab.halo(Slab::lower), below}, {slab.halo(Slab::upper), above}}, stream);
+}
+
 }  // namespace
 
 void step_serial(const Slab& slab) {
@@ -45,15 +52,17 @@ void step_overlapped(const Slab& slab) {
   slab.compute.wait(slab.transfer.record());
 }
 
-// The same overlap, and the host thread waits for nothing.
 Transfer step_headrace(const Slab& slab, const Communicator& ranks) {
-  const auto [below, above] = slab.neighbours;
   slab.sweep_edges(slab.compute);
   slab.transfer.wait(slab.compute.record());
   slab.sweep_inside(slab.compute);
-  Transfer halos =
-      ranks.exchange_async({{slab.edge(Slab::lower), below}, {slab.edge(Slab::upper), above}},
-                           {{slab.halo(Slab::lower), below}, {slab.halo(Slab::upper), above}}, slab.transfer);
+  Transfer halos = exchange_halos(slab, ranks, slab.transfer);
   slab.compute.wait(slab.transfer.record());
   return halos;
+}
+
+// From GPU to GPU the exchange is too short to be worth hiding.
+Transfer step_headrace_ipc(const Slab& slab, const Communicator& ranks) {
+  slab.sweep(slab.compute, 1, slab.planes + 1);
+  return exchange_halos(slab, ranks, slab.compute);
 }

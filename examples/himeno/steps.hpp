@@ -39,3 +39,4 @@ struct Slab {
 void step_serial(const Slab& slab);
 void step_overlapped(const Slab& slab);
 headrace::Transfer step_headrace(const Slab& slab, const headrace::Communicator& ranks);
+headrace::Transfer step_headrace_ipc(const Slab& slab, const headrace::Communicator& ranks);

@@ -47,8 +47,10 @@ struct OpenCl {
     cl_uint index = 0;
     (check(clSetKernelArg(kernel, index++, sizeof(Arguments), &arguments)), ...);  // NOLINT(bugprone-sizeof-expression)
     cl_event event = nullptr;
-    check(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, nullptr, after != nullptr ? 1 : 0,
-                                 after != nullptr ? &after : nullptr, &event));
+    // Left to itself, a CPU may choose groups whose private arrays overflow its stack.
+    const std::size_t group = 64;
+    check(clEnqueueNDRangeKernel(queue, kernel, 1, nullptr, &items, items % group == 0 ? &group : nullptr,
+                                 after != nullptr ? 1 : 0, after != nullptr ? &after : nullptr, &event));
     clReleaseKernel(kernel);
     check(clFlush(queue));
     return event;

@@ -70,6 +70,8 @@ class HEADRACE_INTERNAL Port {
   bool copied(Ticket ticket);
   // Says, once, that the part has no more copies to post or kick.
   virtual void seal(std::size_t /*part*/) {}
+  // Says, after every part is sealed, that the queue need wait for nothing but the copies. It saves a trip to the host.
+  virtual void let_queue_go() {}
 
   // Publishes the outcome and releases the queue. Poll it, with the same outcome, until it is true. The port's own
   // failure takes the place of the outcome's.

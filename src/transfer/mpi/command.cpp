@@ -1,5 +1,6 @@
 #include "transfer/mpi/command.hpp"
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <utility>
@@ -58,6 +59,9 @@ bool Command::move_messages(bool cancel) {
     if (sealed_[part] || !halves_[part]->sealed()) continue;
     port.seal(part);
     sealed_[part] = true;
+  }
+  if (!ended && std::none_of(halves_.begin(), halves_.end(), [](const auto& half) { return half->holds_queue(); })) {
+    port.let_queue_go();
   }
   return ended;
 }

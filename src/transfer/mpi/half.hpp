@@ -48,6 +48,8 @@ class Half {
   [[nodiscard]] bool ended() const { return ended_; }
   // Whether it will post no more copies.
   [[nodiscard]] bool sealed() const { return ended_ || (flow_ && flow_->all_posted()); }
+  // Whether later work on the queue must still wait for more than its copies.
+  [[nodiscard]] bool holds_queue() const { return !ended_ && !(sealed() && (plan_.inward() || route_ == Route::ipc)); }
   // Whether MPI has pieces under way, which move only while it is polled.
   [[nodiscard]] bool in_transit() const { return !pieces_.empty(); }
 

@@ -12,7 +12,7 @@ namespace headrace::transfer {
 namespace {
 
 constexpr std::size_t kMostLanes = 4096;
-constexpr std::size_t kCounterBytes = sizeof(OrderRing::zeros);
+constexpr std::size_t kCounterBytes = sizeof(Counters);
 constexpr std::size_t kSignalsPerBlock = 256;
 constexpr std::uint64_t kLeastAllowance = kMiB;
 
@@ -106,7 +106,7 @@ void Dispatcher::take_back_ended() {
     Lane& lane = *each->second;
     for (; !lane.pending.empty(); lane.pending.pop_front()) {
       const Pending& oldest = lane.pending.front();
-      if (!has_passed(oldest.passed, *oldest.port) || !oldest.port->retired()) break;
+      if (!has_passed(oldest.passed, *oldest.port) || !*oldest.port->retired()) break;
       idle_signals_.push_back(oldest.signals);
     }
     if (!lane.pending.empty() || lane.callers != 0) {
@@ -183,7 +183,7 @@ Transfer Dispatcher::submit(const Stream& stream, const std::vector<Request>& re
   Lane& lane = caller.lane();
   const std::lock_guard queueing(lane.queueing);
   if (!lane.counters_cleared && !lane.counters.empty()) {
-    stream.copy(lane.counters, {lane.ring[0].zeros.data(), kCounterBytes, Memory::host});
+    stream.copy(lane.counters, {&lane.ring[0].zeros, kCounterBytes, Memory::host});
     lane.counters_cleared = true;
   }
   std::unique_lock lock(mutex_);
@@ -194,10 +194,11 @@ Transfer Dispatcher::submit(const Stream& stream, const std::vector<Request>& re
     lane.staging = {device, bytes > 64 * kMiB ? bytes : std::bit_ceil(bytes)};
   }
   Pending pending{nullptr, {}, take_signals(device), lane.staging};
+  const auto previous_retired = lane.pending.empty() ? nullptr : lane.pending.back().port->retired();
   lock.unlock();
 
-  const Lease lease{&lane, lane.ring.data(), reinterpret_cast<std::uint32_t*>(lane.counters.data()), pending.signals,
-                    pending.staging.data()};
+  const Lease lease{&lane,           lane.ring.data(),       reinterpret_cast<Counters*>(lane.counters.data()),
+                    pending.signals, pending.staging.data(), previous_retired};
   auto verdict = std::make_shared<Verdict>();
   const auto port = pending.port = std::make_shared<StreamPort>(spans, std::move(plans), timer, lease,
                                                                 device.backend().shares_host_memory(), verdict);
@@ -208,6 +209,7 @@ Transfer Dispatcher::submit(const Stream& stream, const std::vector<Request>& re
   } catch (const std::exception&) {
     port->fail(current_error());
     device::settle(stream);
+    lane.counters_cleared = false;
   }
   Transfer transfer(std::make_shared<Receipt>(Receipt{device, pending.passed, std::move(verdict)}));
   lock.lock();

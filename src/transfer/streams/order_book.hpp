@@ -3,6 +3,7 @@
 #include <atomic>
 #include <deque>
 #include <mutex>
+#include <vector>
 
 #include "transfer/port.hpp"
 #include "transfer/streams/orders.hpp"
@@ -23,11 +24,14 @@ class OrderBook {
   bool done(Ticket ticket);
   // Ends every round after the orders so far.
   void seal();
+  // Once it is sealed: lets the stream go on when the rounds are over.
+  void let_stream_go();
   // Drops any orders that are left, and lets the stream go on.
   void close();
 
  private:
   void advance();
+  void publish();
 
   OrderRing& ring_;
   Signals& signals_;
@@ -35,8 +39,8 @@ class OrderBook {
   std::mutex mutex_;
   std::deque<Order> backlog_;  // Posted, but not yet in the ring.
   std::uint32_t posted_ = 0;
-  std::uint32_t round_ = 0;
-  std::uint32_t round_start_ = 0;
+  std::vector<std::uint32_t> round_ends_;  // Of the rounds that have ended.
+  std::uint32_t closed_ = 0;               // Rounds that have ended, with all their orders in the ring.
   std::uint32_t released_ = 0;
   std::atomic<std::uint32_t> retired_ = 0;
 };

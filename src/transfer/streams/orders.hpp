@@ -11,7 +11,6 @@ namespace headrace::transfer {
 
 // One copy between a buffer and staging memory. The orders of a command are numbered from zero.
 struct alignas(64) Order {
-  std::uint64_t stamp;  // Written last.
   std::byte* buffer;
   std::uint64_t row_bytes;  // 0 where the buffer has no gaps.
   std::uint64_t pitch;
@@ -20,26 +19,34 @@ struct alignas(64) Order {
   std::uint64_t size;
   std::uint64_t inward;
 
-  static constexpr std::uint64_t stamp_of(std::uint32_t round, std::uint32_t number) {
-    return (std::uint64_t{round} + 1) << 32 | number;
-  }
   [[nodiscard]] constexpr std::uint64_t place_of(std::uint64_t byte) const {
     return row_bytes == 0 ? byte : byte / row_bytes * pitch + byte % row_bytes;
   }
 };
 
-// Order n lies at n % kSize. Between commands no order has a stamp.
+// Device memory by which the blocks of a round work together. It is zero between commands.
+struct Counters {
+  std::uint64_t extent;  // The round's, as last fetched.
+  // Hands out the orders in turn, so that the ring moves however few blocks run at once.
+  std::uint32_t next_order;
+  std::uint32_t blocks_gone;
+  // Reads of one host address queue up behind each other, so one block at a time fetches for all.
+  std::uint32_t fetching;
+};
+
+// Order n lies at n % kSize.
 struct OrderRing {
   static constexpr std::uint32_t kSize = 512;
 
   std::array<Order, kSize> orders;
   std::array<std::uint32_t, kSize> done;
-  std::array<std::uint32_t, 2> zeros;
+  Counters zeros;
 };
 
 // A command runs the kernel in rounds, each behind a wait of the stream. Between rounds nothing spins on the GPU.
 inline constexpr std::uint32_t kMostRounds = 64;
-inline constexpr std::uint32_t kRoundOpen = ~0U;
+// In a round's extent: no more orders will join it.
+inline constexpr std::uint64_t kRoundClosed = std::uint64_t{1} << 32;
 
 // The words of one command.
 struct Signals {
@@ -50,17 +57,15 @@ struct Signals {
   alignas(64) std::uint32_t stage;
   // Round r may run when this passes r, and the stream may leave the command when it passes the last.
   alignas(64) std::uint32_t released;
-  // How many orders there are up to the end of each round.
-  alignas(64) std::array<std::uint32_t, kMostRounds> round_ends;
+  // Each round's extent: how many of the command's orders it may carry out, counting those of earlier rounds.
+  alignas(64) std::array<std::uint64_t, kMostRounds> extents;
 };
 
 struct Round {
   OrderRing* ring;
-  Signals* signals;
-  std::uint32_t index;
-  // Two words of device memory, zero between rounds. They hand out the orders in turn, so that the ring moves however
-  // few blocks run at once.
-  std::uint32_t* counters;
+  std::uint64_t* extent;
+  Counters* counters;
+  bool last;
 };
 
 // `buffer` is where the host finds order.buffer.

@@ -6,19 +6,15 @@
 namespace headrace {
 namespace {
 
-// Whether the stream has passed the command, or never will.
-bool has_passed(const transfer::Receipt& receipt, bool wait) {
+// Waits for the host's half, which ends within moments of the stream's, or of hearing that the stream has failed.
+TransferReport conclude(const transfer::Receipt& receipt) {
   try {
-    if (wait) receipt.passed.wait();
-    return wait || receipt.passed.done();
+    receipt.passed.wait();
   } catch (const std::exception&) {
     transfer::Dispatcher::of(receipt.device).spread_failure();
-    return true;
   }
-}
-
-const TransferReport& report_or_throw(const transfer::Receipt& receipt) {
   transfer::Verdict& verdict = *receipt.verdict;
+  poll_until([&] { return verdict.given.load(); });
   verdict.seen = true;
   if (verdict.outcome.failure) throw Error(*verdict.outcome.failure);
   // The device may have failed after the host's half had ended.
@@ -30,16 +26,15 @@ const TransferReport& report_or_throw(const transfer::Receipt& receipt) {
 
 bool Transfer::done() const {
   if (!receipt_) return true;
-  if (!has_passed(*receipt_, false) || !receipt_->verdict->given) return false;
-  report_or_throw(*receipt_);
+  try {
+    if (!receipt_->passed.done()) return false;
+  } catch (const std::exception&) {
+    // The transfer has that failure too.
+  }
+  conclude(*receipt_);
   return true;
 }
 
-TransferReport Transfer::wait() const {
-  if (!receipt_) return {};
-  has_passed(*receipt_, true);
-  poll_until([&] { return receipt_->verdict->given.load(); });
-  return report_or_throw(*receipt_);
-}
+TransferReport Transfer::wait() const { return receipt_ ? conclude(*receipt_) : TransferReport(); }
 
 }  // namespace headrace

@@ -10,10 +10,11 @@ namespace headrace::transfer {
 namespace {
 
 // These many blocks fill the link, and the GPU's own memory needs about all of its cores.
-constexpr std::uint64_t kBlocksForLink = 32;
+constexpr std::uint64_t kBlocksForLink = 16;
 constexpr std::uint64_t kBlocksForIpc = 128;
+// Each order costs a few trips over the link, and is copied by one block.
 constexpr std::uint64_t kLeastSlice = 32 * kKiB;
-constexpr std::uint64_t kMostSlice = 128 * kKiB;
+constexpr std::uint64_t kMostSlice = 256 * kKiB;
 
 std::uint64_t padded(std::uint64_t window) { return round_up(window, 4 * kKiB); }
 
@@ -112,7 +113,7 @@ void StreamPort::queue_on(const Stream& stream) {
     blocks = std::max(blocks, std::min(most, divide_up(plan.size, kLeastSlice)));
   }
   for (std::uint32_t index = 0; index < rounds_; ++index) {
-    const Round round{lease_.ring, &signals, index, lease_.counters};
+    const Round round{lease_.ring, &signals.extents[index], lease_.counters, index + 1 == rounds_};
     queue.wait_flag(&signals.released, index + 1);
     stream.device().backend().kind() == device::Kind::cuda ? queue_round_on_cuda(stream, round, blocks)
                                                            : queue_round_on_host(stream, round);
@@ -125,6 +126,10 @@ void StreamPort::queue_on(const Stream& stream) {
 
 bool StreamPort::reached(Signals::Stage stage) const { return device::flag_reached(lease_.signals->stage, stage); }
 
+bool StreamPort::has_started() {
+  return reached(Signals::begun) && (!lease_.previous_retired || *lease_.previous_retired);
+}
+
 bool StreamPort::is_ready(std::size_t part) {
   if (parts_[part].mover != Mover::plain_copy) return true;
   return reached(plans()[part].operation == Operation::receive ? Signals::primed : Signals::packed);
@@ -133,14 +138,8 @@ bool StreamPort::is_ready(std::size_t part) {
 Ticket StreamPort::post_copy(const Copy& copy) {
   const Part& part = parts_[copy.part];
   const bool gaps = part.span.extent().size() != part.span.size();
-  const Order order{0,
-                    part.bytes().data(),
-                    gaps ? part.span.row_bytes() : 0,
-                    part.span.pitch(),
-                    copy.offset,
-                    copy.staging,
-                    copy.size,
-                    plans()[copy.part].inward()};
+  const Order order{part.bytes().data(), gaps ? part.span.row_bytes() : 0, part.span.pitch(), copy.offset, copy.staging,
+                    copy.size,           plans()[copy.part].inward()};
   if (part.mover == Mover::host_thread) carry_out(order, order.buffer);
   if (part.mover != Mover::kernel) return 0;
   const std::uint64_t sharers = copy.staging_on_device ? kBlocksForIpc : kBlocksForLink / 4;
@@ -153,15 +152,10 @@ void StreamPort::seal(std::size_t part) {
 
 bool StreamPort::release(Outcome& outcome) {
   if (verdict_) {
-    if (!failed()) {
-      // A window that is still being primed cannot be handed on.
-      for (std::size_t part = 0; part < parts_.size(); ++part) {
-        if (!is_ready(part)) return false;
-      }
-      // The copy that is queued would bring the buffer what earlier commands left in the window.
-      if (outcome.failure && !parts_.empty() && plans()[0].operation == Operation::read && copies_plainly(0, true)) {
-        std::memset(parts_[0].window.base, 0, parts_[0].window.capacity);
-      }
+    // The copy that is queued would bring the buffer what earlier commands left in the window.
+    if (outcome.failure && !failed() && !parts_.empty() && plans()[0].operation == Operation::read &&
+        copies_plainly(0, true)) {
+      std::memset(parts_[0].window.base, 0, parts_[0].window.capacity);
     }
     verdict_->outcome = outcome;
     verdict_->given = true;
@@ -169,7 +163,7 @@ bool StreamPort::release(Outcome& outcome) {
     book_.close();
   }
   if (times_last_copy() && !failed() && !reached(Signals::ended)) return false;
-  retired_ = true;
+  *retired_ = true;
   return true;
 }
 

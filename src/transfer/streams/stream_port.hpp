@@ -22,9 +22,11 @@ struct Verdict {
 struct Lease {
   const void* lane;
   OrderRing* ring;
-  std::uint32_t* counters;
+  Counters* counters;
   Signals* signals;
   std::byte* staging;  // Of staging_bytes(plans).
+  // The stream may get here before the host has finished with the command before.
+  std::shared_ptr<const std::atomic<bool>> previous_retired;
 };
 
 std::uint64_t staging_bytes(const std::vector<Plan>& plans);
@@ -42,10 +44,11 @@ class StreamPort final : public Port {
   void queue_on(const Stream& stream);
 
   // Whether the host's half has let go of the lease.
-  [[nodiscard]] bool retired() const { return retired_; }
+  [[nodiscard]] std::shared_ptr<const std::atomic<bool>> retired() const { return retired_; }
 
   [[nodiscard]] Window window(std::size_t part) const override { return parts_[part].window; }
   void seal(std::size_t part) override;
+  void let_queue_go() override { book_.let_stream_go(); }
 
  private:
   enum class Mover { nobody, host_thread, plain_copy, kernel };
@@ -66,7 +69,7 @@ class StreamPort final : public Port {
   [[nodiscard]] bool times_last_copy() const;
   [[nodiscard]] bool reached(Signals::Stage stage) const;
 
-  bool has_started() override { return reached(Signals::begun); }
+  bool has_started() override;
   bool is_ready(std::size_t part) override;
   Ticket post_copy(const Copy& copy) override;
   void start_copies(bool pause) override { book_.kick(pause); }
@@ -79,7 +82,7 @@ class StreamPort final : public Port {
   OrderBook book_;
   std::size_t unsealed_;              // Parts that the kernel moves.
   std::shared_ptr<Verdict> verdict_;  // Until it is given.
-  std::atomic<bool> retired_ = false;
+  const std::shared_ptr<std::atomic<bool>> retired_ = std::make_shared<std::atomic<bool>>();
 };
 
 }  // namespace headrace::transfer

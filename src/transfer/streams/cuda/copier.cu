@@ -89,29 +89,32 @@ __device__ void copy(const Order& order) {
   }
 }
 
-// False where the round has no order of that number.
-__device__ bool await(const Round& round, std::uint32_t number) {
-  const volatile std::uint64_t& stamp = round.ring->orders[number % OrderRing::kSize].stamp;
-  const volatile std::uint32_t& end = round.signals->round_ends[round.index];
-  while (true) {
-    const bool posted = stamp == Order::stamp_of(round.index, number);
-    if (number >= end) return false;
-    if (posted) break;
-    __nanosleep(1000);
+// The round's extent, once it takes in this order or is closed.
+__device__ std::uint64_t await(const Round& round, std::uint32_t number) {
+  volatile std::uint64_t& known = round.counters->extent;
+  std::uint64_t extent = known;
+  for (; extent <= number; extent = known) {
+    if (atomicExch(&round.counters->fetching, 1U) != 0) {
+      __nanosleep(300);
+      continue;
+    }
+    if (known <= number) known = *static_cast<volatile std::uint64_t*>(round.extent);
+    __threadfence();
+    atomicExch(&round.counters->fetching, 0U);
   }
-  __threadfence_system();
-  return true;
+  __threadfence();
+  return extent;
 }
 
 __global__ void __launch_bounds__(kThreads, 2) carry_out_orders(Round round) {
   __shared__ Order order;
   __shared__ std::uint32_t slot;
-  const std::uint32_t first =
-      threadIdx.x == 0 && round.index != 0 ? __ldcv(&round.signals->round_ends[round.index - 1]) : 0;
+  std::uint32_t end = 0;
   while (true) {
     if (threadIdx.x == 0) {
-      const std::uint32_t number = first + atomicAdd(&round.counters[0], 1U);
-      slot = await(round, number) ? number % OrderRing::kSize : OrderRing::kSize;
+      const std::uint32_t number = atomicAdd(&round.counters->next_order, 1U);
+      end = static_cast<std::uint32_t>(await(round, number));
+      slot = number < end ? number % OrderRing::kSize : OrderRing::kSize;
     }
     __syncthreads();
     const std::uint32_t mine = slot;
@@ -121,15 +124,20 @@ __global__ void __launch_bounds__(kThreads, 2) carry_out_orders(Round round) {
           __ldcv(reinterpret_cast<const uint4*>(&round.ring->orders[mine]) + threadIdx.x);
     }
     __syncthreads();
-    copy(Order(order));
+    const Order own = order;
+    copy(own);
     __syncthreads();
     if (threadIdx.x == 0) {
-      __threadfence_system();
+      // What went into the buffer is seen when the kernel ends, and nobody looks sooner.
+      if (own.inward == 0) __threadfence_system();
       static_cast<volatile std::uint32_t&>(round.ring->done[mine]) = 1;
     }
   }
-  // The last block to leave wraps the second counter, and clears the first.
-  if (threadIdx.x == 0 && atomicInc(&round.counters[1], gridDim.x - 1) == gridDim.x - 1) round.counters[0] = 0;
+  // Each block has drawn one number too many. The last to leave, which wraps its counter, puts that right.
+  if (threadIdx.x == 0 && atomicInc(&round.counters->blocks_gone, gridDim.x - 1) == gridDim.x - 1) {
+    round.counters->next_order = round.last ? 0 : end;
+    round.counters->extent = 0;
+  }
 }
 
 }  // namespace

@@ -20,12 +20,15 @@ void carry_out(const Order& order, std::byte* buffer) {
 
 void queue_round_on_host(const Stream& stream, const Round& round) {
   device::launch(stream, [round](device::HostBackend& host) {
-    const auto end_of = [&](std::uint32_t index) { return std::atomic_ref(round.signals->round_ends[index]).load(); };
-    for (std::uint32_t number = round.index == 0 ? 0 : end_of(round.index - 1);; ++number) {
-      Order& order = round.ring->orders[number % OrderRing::kSize];
-      const auto posted = [&] { return std::atomic_ref(order.stamp) == Order::stamp_of(round.index, number); };
-      poll_until([&] { return number >= end_of(round.index) || posted(); });
-      if (number >= end_of(round.index)) return;
+    Counters& counters = *reinterpret_cast<Counters*>(host.address({round.counters, sizeof(Counters), Memory::device}));
+    for (std::uint32_t& number = counters.next_order;; ++number) {
+      std::uint64_t extent = 0;
+      poll_until([&] { return (extent = std::atomic_ref(*round.extent)) > number; });
+      if (number >= static_cast<std::uint32_t>(extent)) {
+        number = round.last ? 0 : static_cast<std::uint32_t>(extent);
+        return;
+      }
+      const Order& order = round.ring->orders[number % OrderRing::kSize];
       const std::uint64_t reach = order.place_of(order.offset + order.size - 1) + 1;
       carry_out(order, host.address({order.buffer, reach, Memory::device}));
       std::atomic_ref(round.ring->done[number % OrderRing::kSize]) = 1;
