@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
@@ -30,6 +31,19 @@ void poll_until(const Condition& condition) {
     }
   }
 }
+
+// For a few instructions' work between threads that poll anyway, where being put to sleep would cost far more.
+class SpinLock {
+ public:
+  bool try_lock() { return !held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire); }
+  void lock() {
+    if (!try_lock()) poll_until([&] { return try_lock(); });
+  }
+  void unlock() { held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> held_ = false;
+};
 
 // Threads start when there is first work for them.
 class HEADRACE_INTERNAL ThreadPool {

@@ -59,7 +59,9 @@ class HEADRACE_INTERNAL Port {
 
   // Whether the work before the command has ended.
   bool started();
-  // After that, whether the part's window may be used.
+  // Whether copies may be posted before that, to run when the queue gets there. Their staging must be no window.
+  [[nodiscard]] virtual bool takes_copies_early() const { return false; }
+  // Once it has started, whether the part's window may be used.
   bool ready(std::size_t part);
   [[nodiscard]] virtual Window window(std::size_t part) const = 0;
 

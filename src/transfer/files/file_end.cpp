@@ -14,10 +14,9 @@ constexpr unsigned kDirectWriters = 4;
 
 FileEnd::Layout OffsetEnd::begin() {
   if (!file_) fail(Errc::io, "{} a file: it is closed", to_string(operation_));
-  const bool direct = file_->direct();
-  // Buffered writes to one file take turns at its lock, so more threads would only spin there.
-  const unsigned writers = direct ? kDirectWriters : 1;
-  return {operation_ == Operation::read ? UINT_MAX : writers, direct ? offset_ % kDirectUnit : 0};
+  const std::uint64_t lead = file_->direct() ? offset_ % kDirectUnit : 0;
+  if (operation_ == Operation::read) return {UINT_MAX, lead};
+  return file_->direct() ? Layout{kDirectWriters, lead} : Layout{.most_threads = 2, .takes_turns = true};
 }
 
 std::size_t OffsetEnd::move(std::uint64_t offset, std::span<std::byte> piece) {

@@ -19,6 +19,8 @@ class HEADRACE_INTERNAL FileEnd {
     unsigned most_threads = 1;
     // How far into a ring the first byte should lie, for the pieces to suit direct I/O.
     std::uint64_t lead = 0;
+    // The file admits one call at a time. A second thread can still fetch its piece from memory meanwhile.
+    bool takes_turns = false;
   };
 
   virtual ~FileEnd() = default;

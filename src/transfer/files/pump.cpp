@@ -8,29 +8,38 @@
 namespace headrace::transfer {
 namespace {
 
-// Threads take pieces in order. In a ring, piece i uses slot i % slots, and so waits only for a piece before it.
+// Brings the bytes into this thread's cache.
+void warm(ByteView bytes) {
+  for (std::size_t i = 0; i < bytes.size(); i += 64) (void)*static_cast<const volatile std::byte*>(&bytes[i]);
+}
+
+// Threads take the pieces in order, and so never wait for a later one.
 class Pump {
  public:
-  Pump(Port& port, FileEnd& file, std::uint64_t lead)
+  Pump(Port& port, FileEnd& file, const FileEnd::Layout& layout)
       : port_(port),
         file_(file),
         plan_(port.plans()[0]),
         window_(port.window(0)),
-        ring_(plan_.route == Route::pipelined),
-        lead_(ring_ ? lead : 0),
+        slots_(plan_.route == Route::pipelined ? window_.capacity / plan_.piece : 0),
+        lead_(slots_.empty() ? 0 : layout.lead),
         pieces_(divide_up(lead_ + plan_.size, plan_.piece)),
-        slots_(ring_ ? window_.capacity / plan_.piece : 0),
+        takes_turns_(layout.takes_turns),
         whole_(plan_.size) {}
 
-  void run(ThreadPool& helpers, unsigned threads) {
-    if (!plan_.inward() && !ring_) copy_and_wait(plan_.size);
-    for (std::uint64_t piece = 0; !plan_.inward() && piece < std::min<std::uint64_t>(slots_.size(), pieces_); ++piece) {
-      post(piece, size_of(piece));
+  void run(ThreadPool& helpers, std::uint64_t most_threads) {
+    const std::size_t threads = std::min(most_threads, slots_.empty() ? pieces_ : std::min(pieces_, slots_.size()));
+    if (slots_.empty()) {
+      if (!plan_.inward()) copy_and_wait(plan_.size);
+      helpers.parallel_for(takes_turns_ ? 1 : threads, [&](std::size_t) { move_in_place(); });
+      if (plan_.inward() && whole_ != 0) copy_and_wait(whole_);
+    } else if (plan_.inward()) {
+      helpers.parallel_for(threads, [&](std::size_t thread) { read_through_ring(thread, threads); });
+    } else {
+      for (std::uint64_t piece = 0; piece < std::min(slots_.size(), pieces_); ++piece)
+        post(piece, piece, size_of(piece));
+      helpers.parallel_for(threads, [&](std::size_t) { write_through_ring(); });
     }
-    helpers.parallel_for(std::min<std::uint64_t>(threads, pieces_), [&](std::size_t) {
-      for (std::uint64_t piece = next_++; piece < pieces_ && wanted(piece); piece = next_++) move(piece);
-    });
-    if (plan_.inward() && !ring_ && whole_ != 0) copy_and_wait(whole_);
     for (const Slot& slot : slots_) poll_until([&] { return port_.copied(slot.ticket); });
   }
 
@@ -49,9 +58,13 @@ class Pump {
   [[nodiscard]] std::uint64_t size_of(std::uint64_t piece) const {
     return std::min(start_of(piece + 1), plan_.size) - start_of(piece);
   }
-  [[nodiscard]] std::byte* staging_of(std::uint64_t piece) const { return window_.at(lead_ + start_of(piece)); }
+  [[nodiscard]] std::byte* place_in(std::size_t slot, std::uint64_t piece) const {
+    return window_.base + slot * plan_.piece + (piece == 0 ? lead_ : 0);
+  }
   // Pieces before a failure still move, as they would with one thread.
-  [[nodiscard]] bool wanted(std::uint64_t piece) const { return start_of(piece) < whole_ && !port_.failed(); }
+  [[nodiscard]] bool wanted(std::uint64_t piece) const {
+    return piece < pieces_ && start_of(piece) < whole_ && !port_.failed();
+  }
 
   void copy_and_wait(std::uint64_t size) {
     const Ticket ticket = port_.post({0, 0, size, window_.base});
@@ -59,27 +72,46 @@ class Pump {
     poll_until([&] { return port_.copied(ticket); });
   }
 
-  void post(std::uint64_t piece, std::uint64_t size) {
-    Slot& slot = slots_[piece % slots_.size()];
-    slot.ticket = port_.post({0, start_of(piece), size, staging_of(piece)});
-    slot.posted = piece + 1;
+  void post(std::size_t slot, std::uint64_t piece, std::uint64_t size) {
+    slots_[slot].ticket = port_.post({0, start_of(piece), size, place_in(slot, piece)});
+    slots_[slot].posted = piece + 1;
     port_.kick(false);
   }
 
-  void await_copy(std::uint64_t of_piece, std::uint64_t for_piece) {
-    const Slot& slot = slots_[of_piece % slots_.size()];
-    poll_until([&] { return !wanted(for_piece) || (slot.posted == of_piece + 1 && port_.copied(slot.ticket)); });
+  void move_in_place() {
+    for (std::uint64_t piece = next_++; wanted(piece); piece = next_++) move(piece, window_.base + start_of(piece));
   }
 
-  void move(std::uint64_t piece) {
-    if (ring_ && !plan_.inward()) await_copy(piece, piece);
-    if (ring_ && plan_.inward() && piece >= slots_.size()) await_copy(piece - slots_.size(), piece);
-    if (!wanted(piece)) return;
+  // Each thread has slots of its own: they stay in its cache, and a thread that is held up holds up no other.
+  void read_through_ring(std::size_t thread, std::size_t threads) {
+    for (std::size_t slot = thread;; slot = slot + threads < slots_.size() ? slot + threads : thread) {
+      poll_until([&] { return port_.copied(slots_[slot].ticket); });
+      const std::uint64_t piece = next_++;
+      if (!wanted(piece)) return;
+      if (const std::uint64_t got = move(piece, place_in(slot, piece)); got != 0) post(slot, piece, got);
+    }
+  }
 
+  // Whoever empties a slot has the device fill it again.
+  void write_through_ring() {
+    for (std::uint64_t piece = next_++; wanted(piece); piece = next_++) {
+      const std::size_t slot = piece % slots_.size();
+      poll_until(
+          [&] { return !wanted(piece) || (slots_[slot].posted == piece + 1 && port_.copied(slots_[slot].ticket)); });
+      if (!wanted(piece)) return;
+      if (takes_turns_) warm({place_in(slot, piece), size_of(piece)});
+      move(piece, place_in(slot, piece));
+      if (const std::uint64_t successor = piece + slots_.size(); wanted(successor))
+        post(slot, successor, size_of(successor));
+    }
+  }
+
+  // Gives the bytes that it moved.
+  std::uint64_t move(std::uint64_t piece, std::byte* place) {
     std::uint64_t moved = 0;
     try {
       const TraceScope trace(plan_.inward() ? "read" : "write", size_of(piece));
-      moved = file_.move(start_of(piece), {staging_of(piece), size_of(piece)});
+      moved = file_.move(start_of(piece), {place, size_of(piece)});
       if (moved < size_of(piece)) {
         fail(Errc::truncated, "read {}: the file ends after {} of {} bytes", file_.place(), start_of(piece) + moved,
              plan_.size);
@@ -87,9 +119,7 @@ class Pump {
     } catch (const std::exception&) {
       stop_at(start_of(piece) + moved, current_error());
     }
-    const std::uint64_t successor = piece + slots_.size();
-    if (ring_ && plan_.inward() && moved != 0) post(piece, moved);
-    if (ring_ && !plan_.inward() && successor < pieces_ && wanted(successor)) post(successor, size_of(successor));
+    return moved;
   }
 
   void stop_at(std::uint64_t offset, const Error& error) {
@@ -103,10 +133,10 @@ class Pump {
   FileEnd& file_;
   const Plan& plan_;
   const Window window_;
-  const bool ring_;
+  std::vector<Slot> slots_;  // None where the window holds the whole part.
   const std::uint64_t lead_;
   const std::uint64_t pieces_;
-  std::vector<Slot> slots_;
+  const bool takes_turns_;
   std::atomic<std::uint64_t> next_ = 0;
   std::atomic<std::uint64_t> whole_;  // Up to the earliest failure.
   std::mutex mutex_;
@@ -123,7 +153,7 @@ Outcome pump(Port& port, FileEnd& file, ThreadPool& helpers) {
   try {
     const FileEnd::Layout layout = file.begin();
     if (plan.size != 0) {
-      Pump pump(port, file, layout.lead);
+      Pump pump(port, file, layout);
       pump.run(helpers, std::min(layout.most_threads, helpers.size()));
       outcome.report.bytes = pump.whole();
       outcome.report.direct_io = file.used_direct_io();

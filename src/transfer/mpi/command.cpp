@@ -31,7 +31,14 @@ Command::Command(Switchboard& board, Errand errand)
 bool Command::step(bool cancel) {
   Port& port = *errand_.port;
   if (!outcome_) {
-    if (!port.started()) return false;
+    if (!port.started()) {
+      if (!port.takes_copies_early()) return false;
+      for (const auto& half : halves_) {
+        if (!half->ended()) half->prepare();
+      }
+      hand_over();
+      return false;
+    }
     if (!std::exchange(started_, true)) board_.stir();
     cancel = cancel || (errand_.cancel && *errand_.cancel);
     const bool moved = move_messages(cancel);
@@ -43,7 +50,6 @@ bool Command::step(bool cancel) {
 }
 
 bool Command::move_messages(bool cancel) {
-  Port& port = *errand_.port;
   bool ended = true;
   for (const auto& half : halves_) {
     if (cancel && !half->ended()) half->cancel();
@@ -51,6 +57,12 @@ bool Command::move_messages(bool cancel) {
     if (half->in_transit()) board_.stir();
     ended = ended && half->ended();
   }
+  hand_over();
+  return ended;
+}
+
+void Command::hand_over() {
+  Port& port = *errand_.port;
   if (const Pace pace = std::exchange(pace_, {}); pace.posted) {
     port.kick(pace.pause);
     board_.stir();
@@ -60,10 +72,9 @@ bool Command::move_messages(bool cancel) {
     port.seal(part);
     sealed_[part] = true;
   }
-  if (!ended && std::none_of(halves_.begin(), halves_.end(), [](const auto& half) { return half->holds_queue(); })) {
+  const auto holds_queue = [](const auto& half) { return half->holds_queue(); };
+  if (errand_.request == MPI_REQUEST_NULL && std::none_of(halves_.begin(), halves_.end(), holds_queue))
     port.let_queue_go();
-  }
-  return ended;
 }
 
 bool Command::test_request(bool cancel) {

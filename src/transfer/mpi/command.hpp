@@ -34,6 +34,8 @@ class Command {
 
  private:
   bool move_messages(bool cancel);
+  // Tells the port what the halves have posted, and how much longer they need it.
+  void hand_over();
   bool test_request(bool cancel);
   [[nodiscard]] Outcome outcome() const;
 

@@ -39,6 +39,8 @@ class Half {
   Half& operator=(const Half&) = delete;
   virtual ~Half() = default;
 
+  // Posts copies ahead of the command's start, where the port allows that, so that the queue need not stop for them.
+  virtual void prepare() = 0;
   // Does what can be done now. The command has started, and this half has not ended.
   virtual void step() = 0;
   // Gives up, unless the other half has already agreed to the transfer.
@@ -47,7 +49,7 @@ class Half {
   [[nodiscard]] const Address& address() const { return address_; }
   [[nodiscard]] bool ended() const { return ended_; }
   // Whether it will post no more copies.
-  [[nodiscard]] bool sealed() const { return ended_ || (flow_ && flow_->all_posted()); }
+  [[nodiscard]] bool sealed() const { return ended_ || (flow_ && flow_->all_posted() && !tentative_); }
   // Whether later work on the queue must still wait for more than its copies.
   [[nodiscard]] bool holds_queue() const { return !ended_ && !(sealed() && (plan_.inward() || route_ == Route::ipc)); }
   // Whether MPI has pieces under way, which move only while it is polled.
@@ -59,9 +61,6 @@ class Half {
   [[nodiscard]] std::uint64_t piece() const { return piece_; }
 
  protected:
-  // More than this only delays the first of them.
-  static constexpr std::size_t kMostPiecesInFlight = 4;
-
   struct PieceInFlight {
     MPI_Request request;
     std::uint64_t end;
@@ -92,6 +91,7 @@ class Half {
   std::uint64_t piece_;
   std::uint64_t size_ = 0;
   std::optional<Flow> flow_;
+  bool tentative_ = false;  // The flow may yet be replaced by another.
   std::deque<PieceInFlight> pieces_;
   std::uint64_t handed_ = 0;   // Bytes given to MPI, or announced as being in the arena or taken from it.
   std::uint64_t through_ = 0;  // Bytes that have crossed between the ranks.

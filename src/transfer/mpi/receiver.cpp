@@ -10,6 +10,8 @@
 namespace headrace::transfer {
 namespace {
 
+// MPI may copy them all in one call, which would keep the device waiting for the first.
+constexpr std::size_t kMostPiecesInFlight = 4;
 constexpr std::string_view kSendFailed = "the send failed";
 
 std::string describe(int source, int tag) {
@@ -73,6 +75,10 @@ void Receiver::hear(const Envelope& envelope) {
   refuse(Errc::peer_failed, kSendFailed);
 }
 
+void Receiver::prepare() {
+  if (stage_ == Stage::by_ipc) flow_->advance(through_);
+}
+
 void Receiver::step() {
   if (stage_ == Stage::unmatched) {
     if (!waiting_since_) waiting_since_ = Port::Clock::now();
@@ -119,14 +125,15 @@ void Receiver::take_whole() {
 
 // After a failure of the port it goes on taking them, for the sender's sake.
 void Receiver::take_pieces() {
-  while (handed_ < expected_ && pieces_.size() < kMostPiecesInFlight) {
-    const std::uint64_t end = std::min(handed_ + piece_, size_);
-    if (end > flow_->room()) break;
-    const TraceScope trace("receive a piece", end - handed_);
-    MPI_Irecv(flow_->window().at(handed_), static_cast<int>(end - handed_), MPI_BYTE, packet_.peer,
+  // One at a time, because MPI may copy the piece within the call, and the device can then start on it.
+  const std::uint64_t until = std::min(handed_ + piece_, size_);
+  if (handed_ < expected_ && pieces_.size() < kMostPiecesInFlight && until <= flow_->room()) {
+    const TraceScope trace("receive a piece", until - handed_);
+    MPI_Irecv(flow_->window().at(handed_), static_cast<int>(until - handed_), MPI_BYTE, packet_.peer,
               board_.link().tag_of(packet_.envelope.id), board_.link().communicator(),
-              &pieces_.emplace_back(PieceInFlight{MPI_REQUEST_NULL, end}).request);
-    handed_ = end;
+              &pieces_.emplace_back(PieceInFlight{MPI_REQUEST_NULL, until}).request);
+    handed_ = until;
+    board_.stir();
   }
   for (; !pieces_.empty() && pieces_.back().end > expected_; pieces_.pop_back()) {
     MPI_Cancel(&pieces_.back().request);

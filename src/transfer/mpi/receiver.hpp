@@ -8,6 +8,7 @@ class Receiver final : public Half {
  public:
   Receiver(Switchboard& board, Port& port, std::size_t part, const Address& address, Pace& pace);
 
+  void prepare() override;
   void step() override;
   void cancel() override;
   // Either may come before the command has started.

@@ -13,6 +13,8 @@ namespace {
 // Room in the arena usually comes within a millisecond. But it may be held by messages whose receives come only after
 // this one's, so in the end the message goes through MPI.
 constexpr std::chrono::milliseconds kPatienceForArena(20);
+// Far more than the receiver takes at once, so that it never waits to hear of the next.
+constexpr std::size_t kMostPiecesInFlight = 32;
 
 }  // namespace
 
@@ -23,6 +25,16 @@ Sender::Sender(Switchboard& board, Port& port, std::size_t part, const Address& 
   if (ended_) return;
   size_ = plan_.size;
   id_ = board_.add(*this);
+}
+
+// The receiver nearly always agrees to IPC, so the arena is filled without waiting to hear.
+void Sender::prepare() {
+  if (!plan_.ipc) return;
+  if (!reserved_ && (reserved_ = board_.arena().reserve(id_, size_))) {
+    start_flow(*reserved_, true);
+    tentative_ = true;
+  }
+  if (reserved_) flow_->advance(reserved_->capacity);
 }
 
 void Sender::step() {
@@ -88,7 +100,7 @@ void Sender::offer() {
   }
   if (!may_announce()) return;
   if (plan_.ipc) {
-    reserved_ = board_.arena().reserve(id_, size_);
+    prepare();
     if (!waiting_since_) waiting_since_ = now;
     if (!reserved_ && now - *waiting_since_ < kPatienceForArena) return;
   }
@@ -108,18 +120,17 @@ void Sender::hear(const Envelope& envelope) {
     return;
   }
   port_.discount(Port::Clock::now() - *waiting_since_);
+  tentative_ = false;
   if (envelope.note == Note::by_ipc) {
     stage_ = Stage::by_ipc;
     route_ = Route::ipc;
-    start_flow(*reserved_, true);
     piece_ = flow_->batch();
     return;
   }
-  board_.arena().release(id_);
   stage_ = Stage::by_pieces;
   if (envelope.note == Note::by_pieces) {
     piece_ = envelope.piece;
-    if (!flow_) start_flow(port_.window(part_), false);
+    if (plan_.ipc) start_flow(port_.window(part_), false);
     return;
   }
   // As in MPI, it is the receive that fails when a message is dropped.
@@ -168,7 +179,6 @@ void Sender::give_up() {
   collect_pieces();
   if (flow_) flow_->advance(0);
   if (busy()) return;
-  if (stage_ != Stage::by_ipc || handed_ == 0) board_.arena().release(id_);
   end();
 }
 
@@ -178,6 +188,8 @@ void Sender::cancel() {
 }
 
 void Sender::end() {
+  // Otherwise it is for the receiver to release.
+  if (reserved_ && (stage_ != Stage::by_ipc || handed_ == 0)) board_.arena().release(id_);
   board_.remove(id_);
   ended_ = true;
 }

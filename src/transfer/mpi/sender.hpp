@@ -9,6 +9,7 @@ class Sender final : public Half {
   // `previous` is the command's last send before this one to the same rank, if there is one.
   Sender(Switchboard& board, Port& port, std::size_t part, const Address& address, Pace& pace, const Sender* previous);
 
+  void prepare() override;
   void step() override;
   void cancel() override;
   void hear(const Envelope& envelope);

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "base/threads.hpp"
 #include "transfer/port.hpp"
 #include "transfer/streams/orders.hpp"
 
@@ -14,7 +15,7 @@ namespace headrace::transfer {
 // device can keep it from releasing the stream. Any thread may call.
 class OrderBook {
  public:
-  // Others use the ring until the command has started.
+  // Nothing may be posted until the command before has finished with the ring.
   OrderBook(OrderRing& ring, Signals& signals, std::uint32_t rounds);
 
   // Cuts the order into slices of `slice` bytes, for as many blocks to share.
@@ -36,7 +37,7 @@ class OrderBook {
   OrderRing& ring_;
   Signals& signals_;
   const std::uint32_t rounds_;
-  std::mutex mutex_;
+  SpinLock mutex_;
   std::deque<Order> backlog_;  // Posted, but not yet in the ring.
   std::uint32_t posted_ = 0;
   std::vector<std::uint32_t> round_ends_;  // Of the rounds that have ended.

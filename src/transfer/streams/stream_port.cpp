@@ -76,6 +76,8 @@ std::uint32_t StreamPort::count_rounds() const {
     const bool at_once = plan.operation == Operation::send && !plan.ipc && plan.rounds == 1;
     rounds += at_once && packs_at_once ? 0 : plan.rounds;
     packs_at_once = packs_at_once || at_once;
+    // It packs once for IPC, and again if the receiver turns that down.
+    if (plan.operation == Operation::send && plan.ipc) ++rounds;
   }
   return std::min(rounds, kMostRounds);
 }
@@ -126,9 +128,7 @@ void StreamPort::queue_on(const Stream& stream) {
 
 bool StreamPort::reached(Signals::Stage stage) const { return device::flag_reached(lease_.signals->stage, stage); }
 
-bool StreamPort::has_started() {
-  return reached(Signals::begun) && (!lease_.previous_retired || *lease_.previous_retired);
-}
+bool StreamPort::has_started() { return reached(Signals::begun) && takes_copies_early(); }
 
 bool StreamPort::is_ready(std::size_t part) {
   if (parts_[part].mover != Mover::plain_copy) return true;

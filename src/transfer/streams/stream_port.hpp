@@ -47,6 +47,9 @@ class StreamPort final : public Port {
   [[nodiscard]] std::shared_ptr<const std::atomic<bool>> retired() const { return retired_; }
 
   [[nodiscard]] Window window(std::size_t part) const override { return parts_[part].window; }
+  [[nodiscard]] bool takes_copies_early() const override {
+    return !lease_.previous_retired || *lease_.previous_retired;
+  }
   void seal(std::size_t part) override;
   void let_queue_go() override { book_.let_stream_go(); }
 

@@ -31,12 +31,13 @@ std::vector<std::uint64_t> pieces(Operation operation, Route route, std::uint64_
     if (size > kMostPinned) wanted.push_back(guess / 4);
   } else if (route != Route::pipelined) {
     wanted = {kMostPiece};
-  } else if (operation == Operation::receive) {
-    // The sender may ask for smaller ones.
-    wanted = {kMiB};
-  } else {
+  } else if (operation == Operation::write) {
     wanted = {std::clamp(size / 4, 256 * kKiB, kMiB), 256 * kKiB};
-    if (operation == Operation::write && size > kMostPinned) wanted.push_back(4 * kMiB);
+    if (size > kMostPinned) wanted.push_back(512 * kKiB);
+  } else {
+    // The smaller of the two sides' pieces is used, so only the sender experiments.
+    wanted = {std::clamp(size / 16, kMiB, 4 * kMiB)};
+    if (operation == Operation::send) wanted.push_back(wanted[0] / 4);
   }
   std::vector<std::uint64_t> distinct;
   for (std::uint64_t piece : wanted) {
@@ -61,7 +62,7 @@ std::vector<Route> routes(const Need& need, std::uint64_t size) {
 
 std::uint64_t ring_size(const Need& need, std::uint64_t piece) {
   // A reading thread fills one piece while the device empties another.
-  const std::uint64_t wanted = need.operation == Operation::read    ? std::max(2 * need.threads * piece, 4 * kMiB)
+  const std::uint64_t wanted = need.operation == Operation::read    ? std::max(2 * need.threads * piece, kMiB)
                                : need.operation == Operation::write ? 8 * piece
                                                                     : 32 * kMiB;
   return std::max(2 * piece,

@@ -94,6 +94,7 @@ TEST_P(ClFile, CommandsOnOneFileKeepTheOrderOfTheCallsOnAnyQueue) {
 }
 
 TEST_P(ClFile, ABarrierHoldsItAndOutOfOrderItHoldsNothingElse) {
+  const bool overtaking = overtakes();
   cl_mem buffer = upload(Bytes(200));
   cl_event never_yet = user_event();
   cl_event* const held = new_event();
@@ -101,7 +102,7 @@ TEST_P(ClFile, ABarrierHoldsItAndOutOfOrderItHoldsNothingElse) {
   EXPECT_CL(
       clEnqueueWriteBufferFromStdioFile(queue_, buffer, CL_FALSE, 0, 100, open("input", "rb"), 1, &never_yet, held));
   EXPECT_CL(read(buffer, 100, 100, open("input", "rb"), free));
-  if (!in_order()) {
+  if (overtaking) {
     EXPECT_EQ(outcome_of(*free), CL_COMPLETE);
   }
   cl_event* const behind = new_event();

@@ -80,13 +80,13 @@ TEST_P(ClMessage, OneTagKeepsTheOrderOfTheCalls) {
 }
 
 TEST_P(ClMessage, EveryRankMayReceiveFirstOutOfOrderOrOnTwoQueues) {
-  cl_command_queue other = in_order() ? make_queue() : queue_;
+  cl_command_queue other = overtakes() ? queue_ : make_queue();
   cl_mem into = upload(Bytes(kSizes[2]));
   EXPECT_CL(receive(into, kSizes[2], previous(), 0, new_event()));
   EXPECT_CL(clEnqueueSendBuffer(other, upload(random_bytes(kSizes[2], rank())), CL_TRUE, 0, kSizes[2], next(), 0,
                                 MPI_COMM_WORLD, 0, nullptr, nullptr));
   EXPECT_TRUE(download(into) == random_bytes(kSizes[2], previous()));
-  if (in_order()) clReleaseCommandQueue(other);
+  if (other != queue_) clReleaseCommandQueue(other);
 }
 
 TEST_P(ClMessage, ToItselfAndToNobody) {

@@ -1,6 +1,7 @@
 #include "transfer/opencl/opencl_test.hpp"
 
 #include "base/environment.hpp"
+#include "base/threads.hpp"
 
 namespace headrace::test {
 
@@ -40,6 +41,22 @@ int OpenClTest::rank() {
 
 cl_command_queue OpenClTest::make_queue() const {
   return clCreateCommandQueue(context_, device_, in_order() ? 0 : CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, nullptr);
+}
+
+bool OpenClTest::overtakes() {
+  if (in_order()) return false;
+  cl_event held = user_event();
+  cl_event* const later = new_event();
+  const cl_uchar zero = 0;
+  EXPECT_CL(clEnqueueFillBuffer(queue_, upload(Bytes(1)), &zero, 1, 0, 1, 1, &held, nullptr));
+  EXPECT_CL(clEnqueueFillBuffer(queue_, upload(Bytes(1)), &zero, 1, 0, 1, 0, nullptr, later));
+  EXPECT_CL(clFlush(queue_));
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
+  poll_until([&] { return status_of(*later) == CL_COMPLETE || std::chrono::steady_clock::now() > deadline; });
+  const bool passed = status_of(*later) == CL_COMPLETE;
+  EXPECT_CL(clSetUserEventStatus(held, CL_COMPLETE));
+  EXPECT_CL(clFinish(queue_));
+  return passed;
 }
 
 cl_mem OpenClTest::upload(ByteView bytes, cl_mem_flags flags) {

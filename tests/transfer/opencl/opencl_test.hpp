@@ -28,6 +28,8 @@ class OpenClTest : public testing::TestWithParam<std::tuple<std::string, bool>> 
   [[nodiscard]] static int rank();
 
   [[nodiscard]] cl_command_queue make_queue() const;
+  // Whether a command really passes one that waits. NVIDIA's out-of-order queues run in order, as OpenCL allows.
+  bool overtakes();
   cl_mem upload(ByteView bytes, cl_mem_flags flags = 0);
   // After everything on the queue.
   [[nodiscard]] Bytes download(cl_mem buffer) const;
