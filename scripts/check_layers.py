@@ -18,11 +18,21 @@ PUBLIC = {
     "execution.hpp": "device",
     "chunking.hpp": "kernels",
     "hashing.hpp": "kernels",
+    "transfer.hpp": "transfer",
+    "mpi.hpp": "transfer",
+    "cl_data_transfer.h": "transfer",
     "files.hpp": "store",
     "store.hpp": "store",
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
-CUDA_HEADER = re.compile(r"cuda|cub/|cublas|thrust/")
+# Each vendor's headers, and ours that need them, with the folders that may include them.
+VENDORS = [
+    (re.compile(r"^(cuda|cub/|cublas|thrust/)|/cuda/"), ("cuda",)),
+    (re.compile(r"^mpi\.h$|/mpi/|^headrace/mpi\.hpp$"), ("mpi", "opencl")),
+    (re.compile(r"^CL/|/opencl/|^headrace/cl_"), ("opencl",)),
+]
+# The public headers that are named for a vendor, and what they may include besides.
+FOR_VENDORS = {"headrace/mpi.hpp": {"mpi.h"}, "headrace/cl_data_transfer.h": {"CL/cl.h", "mpi.h", "stdio.h"}}
 
 
 def layer_of(path: str) -> str | None:
@@ -37,10 +47,13 @@ def fault(source: str, included: str) -> str | None:
     own, other = layer_of(source), layer_of(included)
     if ".." in included.split("/"):
         return "is not written from the top of src/"
+    if included in FOR_VENDORS.get(source, ()):
+        return None
     if source.startswith("headrace/") and not included.startswith("headrace/") and re.search(r"[./]", included):
         return "is neither public nor standard"
-    if (CUDA_HEADER.match(included) or "/cuda/" in included) and "/cuda/" not in source:
-        return "belongs in a cuda/ folder"
+    for headers, folders in VENDORS:
+        if headers.search(included) and not any(f"/{folder}/" in source for folder in folders):
+            return f"belongs in a {folders[0]}/ folder"
     if own is None or other is None or other == own:
         return None
     if own == "cli" and not included.startswith("headrace/"):

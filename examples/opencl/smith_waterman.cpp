@@ -164,7 +164,7 @@ void time_input(std::FILE* file, std::size_t size) {
   cl_command_queue queue = cl.queue();
   cl_mem text = cl.buffer(size);
   std::vector<char> host(size);
-  std::array<std::array<double, 7>, 2> seconds{};
+  std::array<std::array<double, 9>, 2> seconds{};
   for (std::size_t turn = 0; turn < 2 * seconds[0].size(); ++turn) {
     std::rewind(file);
     const auto began = std::chrono::steady_clock::now();
@@ -178,7 +178,7 @@ void time_input(std::FILE* file, std::size_t size) {
     seconds[turn % 2][turn / 2] = std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
   }
   for (auto& each : seconds) std::sort(each.begin(), each.end());
-  std::printf("read, then copy: %.1f ms\nstreamed: %.1f ms\n", seconds[0][3] * 1e3, seconds[1][3] * 1e3);
+  std::printf("read, then copy: %.1f ms\nstreamed: %.1f ms\n", seconds[0][4] * 1e3, seconds[1][4] * 1e3);
 }
 
 }  // namespace

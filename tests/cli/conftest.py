@@ -27,6 +27,7 @@ class Headrace:
 @pytest.fixture
 def headrace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HEADRACE_TUNING", "off")
     return Headrace()
 
 

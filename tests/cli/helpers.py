@@ -2,9 +2,14 @@ import hashlib
 import os
 import random
 import stat
+import subprocess
 from pathlib import Path
 
+import pytest
+
 COMMAND = os.path.abspath(os.environ["HEADRACE"])
+BUILD = Path(COMMAND).parent
+ROOT = Path(__file__).parents[2]
 MIB = 1 << 20
 # Makes root obey permissions like anybody else.
 OBEDIENT = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
@@ -59,3 +64,15 @@ def survey(root):
 
     visit(os.fsencode(root), b"")
     return found
+
+
+def built(path):
+    """A file of the build that needs an optional library."""
+    if not (BUILD / path).exists():
+        pytest.skip(f"{path} was not built")
+    return BUILD / path
+
+
+def mpirun(ranks, *command):
+    words = [ROOT / "scripts/mpirun", "-n", ranks, *command]
+    return subprocess.run([str(word) for word in words], capture_output=True, text=True, timeout=240)

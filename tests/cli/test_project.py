@@ -6,27 +6,49 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import COMMAND, put, survey
-
-ROOT = Path(__file__).parents[2]
+from helpers import BUILD, COMMAND, ROOT, built, mpirun, put, survey
 
 
-def test_a_program_builds_against_an_installation_that_was_moved(headrace):
-    subprocess.run(["cmake", "--install", Path(COMMAND).parent, "--prefix", "first"], check=True)
-    os.rename("first", "prefix")
-    prefix = f"-DCMAKE_PREFIX_PATH={Path('prefix').resolve()}"
-    subprocess.run(["cmake", "-G", "Ninja", "-S", ROOT / "examples", "-B", "build", prefix], check=True)
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """An installation that has been moved."""
+    folder = tmp_path_factory.mktemp("installed")
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", folder / "first"], check=True)
+    return (folder / "first").rename(folder / "moved")
+
+
+def test_the_examples_build_against_an_installation(headrace, prefix):
+    subprocess.run(
+        ["cmake", "-G", "Ninja", "-S", ROOT / "examples", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}"], check=True
+    )
     subprocess.run(["cmake", "--build", "build"], check=True)
+    for example in ("himeno", "smith_waterman"):
+        assert Path("build", example).exists() == (BUILD / "examples" / example).exists()
 
     put("tree/file", b"Hello World!")
     subprocess.run(["build/save_and_restore", "store", "tree", "out"], check=True)
     assert survey("out/tree") == survey("tree")
     digest = subprocess.check_output(["build/chunk_memory", "cpu", "Hello World!"]).strip()
-    assert subprocess.check_output(["prefix/bin/headrace", "hash", "tree/file"]).split()[0] == digest
+    assert subprocess.check_output([prefix / "bin/headrace", "hash", "tree/file"]).split()[0] == digest
 
 
-def test_the_library_needs_no_cuda_to_load():
-    assert "cuda" not in subprocess.check_output(["ldd", COMMAND], text=True).replace(str(ROOT), "")
+@pytest.mark.parametrize("mpi_first", [False, True])
+def test_a_c_program_builds_with_pkg_config_and_is_told_of_a_wrong_link_order(headrace, prefix, mpi_first):
+    built("libheadrace-cl.so")
+    environment = os.environ | {"PKG_CONFIG_PATH": str(next(prefix.glob("**/pkgconfig")))}
+    flags = subprocess.check_output(
+        ["pkg-config", "--cflags", "--libs", "headrace-cl"], env=environment, text=True
+    ).split()
+    first = [flag for flag in flags if "libmpi" in flag and mpi_first]
+    source = ROOT / "tests/transfer/opencl/round_trip.c"
+    subprocess.run(["cc", "-std=c99", "-Wall", "-Wpedantic", "-Werror", source, *first, *flags], check=True)
+    result = mpirun(2, "./a.out")
+    assert (result.returncode != 0, "link headrace-cl before" in result.stderr) == (mpi_first, mpi_first), result.stderr
+
+
+def test_the_library_needs_no_cuda_mpi_or_opencl_to_load():
+    loaded = subprocess.check_output(["ldd", COMMAND], text=True).replace(str(ROOT), "")
+    assert not [name for name in ("libcuda", "libmpi", "libOpenCL") if name in loaded]
 
 
 @pytest.mark.parametrize(
@@ -39,6 +61,11 @@ def test_the_library_needs_no_cuda_to_load():
         ("src/cli/a.cpp", "base/file.hpp", False),
         ("src/store/a.cpp", "cuda_runtime.h", False),
         ("src/store/a.cu", "vector", False),
+        ("src/transfer/opencl/a.cpp", "transfer/mpi/channel.hpp", True),
+        ("src/transfer/a.cpp", "mpi.h", False),
+        ("src/store/a.cpp", "headrace/mpi.hpp", False),
+        ("src/transfer/mpi/a.cpp", "CL/cl.h", False),
+        ("include/headrace/transfer.hpp", "mpi.h", False),
         ("include/headrace/store.hpp", "fmt/core.h", False),
     ],
 )

@@ -16,6 +16,9 @@ constexpr std::uint64_t kMostPinned = 4 * kMiB;
 // Up to this, a message takes plain copies. They leave the GPU's cores to the kernel that a halo exchange overlaps,
 // which timing the message alone would not show.
 constexpr std::uint64_t kMostHalo = 2 * kMiB;
+// For a file, up to this, a kernel takes longer to start than the copy would, by less than timing either adds.
+constexpr std::uint64_t kMostPlainFile = 256 * kKiB;
+constexpr std::uint64_t kLeastReadPiece = 64 * kKiB;
 // Each round costs the call two driver calls, and a call must stay short at any size.
 constexpr std::uint64_t kMostRounds = 32;
 // A part that expects IPC needs few rounds. These still serve if it comes through its window after all.
@@ -26,9 +29,9 @@ std::vector<std::uint64_t> pieces(Operation operation, Route route, std::uint64_
   std::vector<std::uint64_t> wanted;
   if (operation == Operation::read) {
     // Enough pieces for every thread, but none so small that waking a thread costs more.
-    const std::uint64_t guess = std::clamp(size / 8, 128 * kKiB, kMiB);
-    wanted = {guess, guess / 2, guess * 2};
-    if (size > kMostPinned) wanted.push_back(guess / 4);
+    const std::uint64_t guess = std::clamp(size / 16, kLeastReadPiece, kMiB);
+    wanted = {guess, std::max(guess / 2, kLeastReadPiece), std::max(guess / 4, kLeastReadPiece), guess * 2};
+    if (size <= kMostPlainFile) wanted = {size, size / 2 < kLeastReadPiece ? size : kLeastReadPiece};
   } else if (route != Route::pipelined) {
     wanted = {kMostPiece};
   } else if (operation == Operation::write) {
@@ -55,7 +58,7 @@ std::vector<Route> routes(const Need& need, std::uint64_t size) {
   const bool message = need.operation == Operation::send || need.operation == Operation::receive;
   std::vector<Route> found{Route::pipelined};
   if (size <= kMostPinned) found.insert(size <= kMostHalo ? found.begin() : found.end(), Route::pinned);
-  if (message && size <= kMostHalo && need.reach == Reach::copy) found.resize(1);
+  if (size <= (message ? kMostHalo : kMostPlainFile) && need.reach == Reach::copy) found.resize(1);
   if (need.reach == Reach::mappable) found.push_back(Route::mapped);
   return found;
 }
