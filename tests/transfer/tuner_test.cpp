@@ -1,8 +1,10 @@
 #include "transfer/tuning/tuner.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "transfer/file_fixture.hpp"
+#include "transfer/tuning/planner.hpp"
 
 namespace headrace::test {
 namespace {
@@ -71,6 +73,32 @@ TEST(Tuning, AFileThatIsNotOursIsNeitherBelievedNorReplaced) {
   run(tuner, 1, 20, random);
   EXPECT_TRUE(list_tuning().empty());
   EXPECT_EQ(get_file(folder / "notes"), notes);
+}
+
+TEST(Tuning, EveryPlanKeepsToWhatThePumpsAssume) {
+  std::mt19937_64 random(1);
+  Tuner tuner("simulated");
+  for (int trial = 0; trial < 20000; ++trial) {
+    const transfer::Need need{.operation = static_cast<Operation>(random() % 4),
+                              .size = 1 + random_size(8 * kGiB, random),
+                              .reach = static_cast<transfer::Reach>(random() % 4),
+                              .direct_io = random() % 4 == 0,
+                              .ipc = random() % 4 == 0,
+                              .alone = false,
+                              .most_window = random_size(64 * kMiB, random),
+                              .threads = static_cast<unsigned>(1 + random() % 16)};
+    const TransferOptions options{std::array{Route::automatic, Route::pinned, Route::pipelined}[random() % 3],
+                                  random() % 2 == 0 ? 0 : 4 * kKiB << random() % 13};
+    const transfer::Plan plan = make_plan(need, options, tuner);
+    ASSERT_TRUE(std::has_single_bit(plan.piece) && plan.piece >= 4 * kKiB && plan.piece <= 16 * kMiB) << trial;
+    ASSERT_TRUE(plan.rounds >= 1 && plan.rounds <= 32) << trial;
+    if (plan.route == Route::pipelined) {
+      ASSERT_TRUE(std::has_single_bit(plan.window) && plan.window >= 2 * plan.piece) << trial;
+      ASSERT_LE(plan.window, std::max(need.most_window, 2 * plan.piece)) << trial;
+    } else {
+      ASSERT_EQ(plan.window, plan.route == Route::pinned ? need.size : 0) << trial;
+    }
+  }
 }
 
 class TunedTransfer : public FileFixture {};

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/threads.hpp"
+#include "transfer/streams/dispatcher.hpp"
 
 namespace headrace::transfer {
 
@@ -43,7 +44,8 @@ std::shared_ptr<Channel> Channel::open(MPI_Comm parent, const Device* device, st
   // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, the latest first, while MPI still works.
   const auto on_delete = [](MPI_Comm, int, void* value, void*) {
     const std::unique_ptr<std::shared_ptr<Channel>> kept(static_cast<std::shared_ptr<Channel>*>(value));
-    (*kept)->finish_closing();
+    (*kept)->stop();
+    (*kept)->release();
     return MPI_SUCCESS;
   };
   MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &channel->key_, nullptr);
@@ -52,8 +54,11 @@ std::shared_ptr<Channel> Channel::open(MPI_Comm parent, const Device* device, st
 }
 
 void Channel::close() {
-  if (closed_) return;
-  finish_closing();
+  if (released_) return;
+  stop();
+  // Releasing is collective, and a rank that has abandoned the channel comes to it only in MPI_Finalize.
+  if (any_abandoned_ != 0) return;
+  release();
   MPI_Comm_delete_attr(MPI_COMM_SELF, key_);
   MPI_Comm_free_keyval(&key_);
 }
@@ -61,21 +66,40 @@ void Channel::close() {
 void Channel::abandon() {
   const std::lock_guard lock(mutex_);
   closing_ = abandoned_ = true;
-  if (!closed_ && !thread_.joinable()) thread_ = std::thread([this] { run_on_own_thread(); });
+  if (!stopped_ && !thread_.joinable()) thread_ = std::thread([this] { run_on_own_thread(); });
   wake_.notify_one();
 }
 
-void Channel::finish_closing() {
-  if (closed_.exchange(true)) return;
+void Channel::stop() {
   {
     const std::lock_guard lock(mutex_);
     closing_ = true;
     wake_.notify_one();
   }
   // A channel that was never used may belong to an MPI that allows no second thread.
-  thread_.joinable() ? thread_.join() : run();
+  if (!thread_.joinable()) return run();
+  poll_until([&] {
+    for (const auto& watched : watched_) {
+      if (const auto dispatcher = watched.lock()) dispatcher->spread_failure();
+    }
+    return stopped_.load();
+  });
+  thread_.join();
+}
+
+void Channel::release() {
+  if (std::exchange(released_, true)) return;
   arena_.close(link_.communicator());
   link_.close();
+}
+
+void Channel::watch(Dispatcher& dispatcher) {
+  const std::lock_guard lock(mutex_);
+  const std::weak_ptr<Dispatcher> added = dispatcher.weak_from_this();
+  std::erase_if(watched_, [&](const auto& old) {
+    return old.expired() || !(old.owner_before(added) || added.owner_before(old));
+  });
+  watched_.push_back(added);
 }
 
 void Channel::submit(Errand errand) {
@@ -104,6 +128,7 @@ void Channel::run() {
     if (board_.stirred()) last_stirred = now;
     rest(now - last_stirred);
   }
+  stopped_ = true;
 }
 
 void Channel::admit() {
@@ -120,7 +145,7 @@ void Channel::admit() {
   if (closing && stage_ == Stage::open) {
     board_.stop_receiving();
     board_.stir();
-    stage_ = Stage::announcing;
+    stage_ = Stage::draining;
   }
 }
 
@@ -137,10 +162,10 @@ bool Channel::idle() const { return queued_.empty() && unordered_.empty() && lin
 
 void Channel::step_closing() {
   if (stage_ == Stage::open) return;
-  if ((stage_ == Stage::announcing && board_.all_announced() && link_.flushed()) ||
-      (stage_ == Stage::finishing && idle())) {
-    MPI_Ibarrier(link_.communicator(), &barrier_);
-    stage_ = stage_ == Stage::announcing ? Stage::first_barrier : Stage::second_barrier;
+  if ((stage_ == Stage::draining || stage_ == Stage::flushing) && idle()) {
+    any_abandoned_ = abandoned_ ? 1 : 0;
+    MPI_Iallreduce(MPI_IN_PLACE, &any_abandoned_, 1, MPI_INT, MPI_LOR, link_.communicator(), &barrier_);
+    stage_ = stage_ == Stage::draining ? Stage::first_barrier : Stage::second_barrier;
   }
   if (stage_ != Stage::first_barrier && stage_ != Stage::second_barrier) return;
   int passed = 0;
@@ -148,14 +173,14 @@ void Channel::step_closing() {
   if (passed == 0) return;
   link_.catch_up();
   board_.poll();
-  board_.end_offers();
+
   board_.stir();
-  stage_ = stage_ == Stage::first_barrier ? Stage::finishing : Stage::closed;
+  stage_ = stage_ == Stage::first_barrier ? Stage::flushing : Stage::closed;
 }
 
 void Channel::rest(std::chrono::steady_clock::duration quiet_for) {
   if (quiet_for < 20us && !has_core_to_spare_) return;
-  const bool idle = stage_ == Stage::open && this->idle();
+  const bool idle = stage_ == Stage::open && this->idle() && !board_.expecting();
   // Where it shares a core with a thread that spins, only a thread that has slept is run again soon.
   if (has_core_to_spare_ && quiet_for < (idle ? 200us : 5ms)) return std::this_thread::yield();
   std::unique_lock lock(mutex_);

@@ -18,6 +18,8 @@
 
 namespace headrace::transfer {
 
+class Dispatcher;
+
 // Throws unless MPI is running, and lets a thread of ours call it.
 HEADRACE_INTERNAL void require_threaded_mpi();
 // Throws where MPI would refuse the rank or the tag, in a communicator of `size` ranks.
@@ -40,14 +42,17 @@ class HEADRACE_INTERNAL Channel {
 
   // The order of these calls is the order of matching.
   void submit(Errand errand);
+  // While closing, the caller's thread will ask this dispatcher for failed streams, which the channel's cannot.
+  void watch(Dispatcher& dispatcher);
 
  private:
-  // A channel closes in two barriers: after the first no message is announced, and after the second no packet is sent.
-  enum class Stage { open, announcing, first_barrier, finishing, second_barrier, closed };
+  // A channel closes in two barriers: after the first no command is left, and after the second no packet.
+  enum class Stage { open, draining, first_barrier, flushing, second_barrier, closed };
 
   explicit Channel(MPI_Comm parent) : link_(parent) {}
 
-  void finish_closing();
+  void stop();
+  void release();
   void run_on_own_thread();
   void run();
   void admit();
@@ -65,7 +70,9 @@ class HEADRACE_INTERNAL Channel {
   std::vector<Errand> submitted_;
   bool closing_ = false;
   std::atomic<bool> abandoned_ = false;
-  std::atomic<bool> closed_ = false;
+  std::vector<std::weak_ptr<Dispatcher>> watched_;
+  std::atomic<bool> stopped_ = false;
+  bool released_ = false;
   std::thread thread_;
 
   // The thread's own.
@@ -74,6 +81,7 @@ class HEADRACE_INTERNAL Channel {
   std::list<std::unique_ptr<Command>> unordered_;
   Stage stage_ = Stage::open;
   MPI_Request barrier_ = MPI_REQUEST_NULL;
+  int any_abandoned_ = 0;
   bool has_core_to_spare_ = false;
 };
 

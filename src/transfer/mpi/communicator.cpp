@@ -19,6 +19,12 @@ struct Communicator::State {
            stream.device().name() == device.name() && !stream.device().backend().shares_host_memory();
   }
 
+  [[nodiscard]] transfer::Dispatcher& dispatcher_of(const Stream& stream) const {
+    transfer::Dispatcher& dispatcher = transfer::Dispatcher::of(stream);
+    channel->watch(dispatcher);
+    return dispatcher;
+  }
+
   Device device;
   std::shared_ptr<transfer::Channel> channel;
   int exceptions = std::uncaught_exceptions();
@@ -83,7 +89,7 @@ Transfer Communicator::exchange_async(const std::vector<Send>& sends, const std:
     add(Operation::receive, receive.into, receive.source, receive.tag,
         channel.arena().can_receive_from(receive.source));
   }
-  return transfer::Dispatcher::of(stream).submit(stream, requests, options, [&](auto port) {
+  return state_->dispatcher_of(stream).submit(stream, requests, options, [&](auto port) {
     channel.submit({std::move(port), std::move(addresses)});
   });
 }
@@ -91,7 +97,7 @@ Transfer Communicator::exchange_async(const std::vector<Send>& sends, const std:
 Transfer Communicator::wait_async(MPI_Request& request, const Stream& stream) const {
   transfer::require_threaded_mpi();
   transfer::Channel& channel = *state().channel;
-  return transfer::Dispatcher::of(stream).submit(stream, {}, {}, [&](auto port) {
+  return state_->dispatcher_of(stream).submit(stream, {}, {}, [&](auto port) {
     channel.submit({std::move(port), {}, request});
     request = MPI_REQUEST_NULL;
   });

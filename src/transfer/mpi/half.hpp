@@ -18,9 +18,8 @@ struct Address {
   std::uint64_t context = 0;  // Messages of different contexts never match.
   int rank = 0;               // As the caller gave it.
   int tag = 0;
-  // For a send: this rank in the context, and the destination on the link.
-  int own_rank = 0;
-  int peer = 0;
+  int own_rank = 0;  // In the context.
+  int peer = 0;      // `rank`, as the link numbers it.
 };
 
 // One rank's half of one message. All of it runs on the channel's thread, and nothing in it waits.

@@ -6,8 +6,10 @@ namespace headrace::transfer {
 namespace {
 
 constexpr int kPacketTag = 0;
-constexpr std::uint64_t kMostOutgoingBytes = 64 * kMiB;
-constexpr std::size_t kMostOutgoingPackets = 8192;
+constexpr std::uint64_t kMostBurden = 16 * kMiB;
+
+// A small packet still costs MPI a request.
+std::uint64_t burden_of(const Bytes& packet) { return std::max<std::uint64_t>(packet.size(), 4 * kKiB); }
 
 }  // namespace
 
@@ -60,8 +62,8 @@ void Link::send(int peer, const Envelope& envelope, Bytes body) {
   if (peer == rank_) return arrived_.push_back({peer, envelope, std::move(body)});
   const ByteView head = std::as_bytes(std::span(&envelope, 1));
   body.insert(body.begin(), head.begin(), head.end());
-  outgoing_bytes_ += body.size();
-  const Bytes& packet = outgoing_.emplace_back(std::move(body));
+  burdens_[peer] += burden_of(body);
+  const Bytes& packet = outgoing_.emplace_back(peer, std::move(body)).second;
   // Synchronous, so that no packet can outlive the communicator and turn up in a later one.
   MPI_Issend(packet.data(), static_cast<int>(packet.size()), MPI_BYTE, peer, kPacketTag, communicator_,
              &requests_.emplace_back());
@@ -75,7 +77,7 @@ void Link::forget_taken() {
   taken.resize(count);
   std::sort(taken.begin(), taken.end(), std::greater());
   for (const int index : taken) {
-    outgoing_bytes_ -= outgoing_[index].size();
+    burdens_[outgoing_[index].first] -= burden_of(outgoing_[index].second);
     std::swap(outgoing_[index], outgoing_.back());
     std::swap(requests_[index], requests_.back());
     outgoing_.pop_back();
@@ -96,6 +98,9 @@ std::optional<Packet> Link::receive() {
   return packet;
 }
 
-bool Link::congested() const { return outgoing_bytes_ > kMostOutgoingBytes || requests_.size() > kMostOutgoingPackets; }
+bool Link::congested(int peer) const {
+  const auto found = burdens_.find(peer);
+  return found != burdens_.end() && found->second > kMostBurden;
+}
 
 }  // namespace headrace::transfer

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -29,6 +30,9 @@ enum class Note : std::uint32_t {
   // From the receiver.
   drained,   // It has taken the first `size` bytes from the arena.
   released,  // It has finished with the arena.
+  // Between ranks that are closing.
+  any_more,  // A receive is still waiting.
+  no_more,   // Every message for that rank has been announced.
 };
 
 struct Envelope {
@@ -75,8 +79,8 @@ class Link {
 
   // Whether every packet has been taken by its peer.
   [[nodiscard]] bool flushed() const { return requests_.empty() && arrived_.empty(); }
-  // Whether so much is waiting to be taken that messages should hold back.
-  [[nodiscard]] bool congested() const;
+  // Whether so much is waiting for that peer to take it that further messages should hold back.
+  [[nodiscard]] bool congested(int peer) const;
 
  private:
   void listen();
@@ -92,8 +96,8 @@ class Link {
   MPI_Request listening_ = MPI_REQUEST_NULL;
   std::deque<Packet> arrived_;
   std::vector<MPI_Request> requests_;
-  std::vector<Bytes> outgoing_;  // One for each request.
-  std::uint64_t outgoing_bytes_ = 0;
+  std::vector<std::pair<int, Bytes>> outgoing_;  // For each request, the peer and the packet.
+  std::map<int, std::uint64_t> burdens_;         // By peer.
 };
 
 }  // namespace headrace::transfer

@@ -86,9 +86,9 @@ void Receiver::step() {
       // Its message is still to be dropped, or the sender would wait for ever and later receives be out of step.
       board_.withdraw(*this, true);
       end();
-    } else if (board_.offers_have_ended()) {
+    } else if (board_.has_finished_sending(address_.peer)) {
       board_.withdraw(*this, false);
-      refuse(Errc::peer_failed, "every rank has finished sending");
+      refuse(Errc::peer_failed, "the sending has ended without it");
     }
     return;
   }

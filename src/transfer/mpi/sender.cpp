@@ -35,6 +35,8 @@ void Sender::prepare() {
     tentative_ = true;
   }
   if (reserved_) flow_->advance(reserved_->capacity);
+  // The answer may be long in coming.
+  pace_.pause = pace_.pause || pace_.posted;
 }
 
 void Sender::step() {
@@ -54,7 +56,10 @@ void Sender::step() {
   }
 }
 
-bool Sender::may_announce() const { return (previous_ == nullptr || previous_->announced()) && board_.is_next(*this); }
+bool Sender::may_announce() const {
+  return (previous_ == nullptr || previous_->announced()) && board_.is_next(*this) &&
+         !board_.link().congested(address_.peer);
+}
 
 void Sender::announce(Envelope envelope, Bytes body) {
   envelope.source = address_.own_rank;
@@ -85,7 +90,7 @@ void Sender::send_whole() {
     body_.insert(body_.end(), start, start + size);
     board_.stir();
   }
-  if (body_.size() < size_ || !may_announce() || board_.link().congested()) return;
+  if (body_.size() < size_ || !may_announce()) return;
   announce({.note = Note::whole}, std::move(body_));
   end();
 }

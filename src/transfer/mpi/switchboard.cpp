@@ -21,10 +21,11 @@ bool matches(const Address& wanted, const Envelope& envelope) {
 void Switchboard::poll() {
   for (int count = 0; count < kMostPacketsAtOnce; ++count) {
     std::optional<Packet> packet = link_.receive();
-    if (!packet) return;
+    if (!packet) break;
     route(std::move(*packet));
     stir();
   }
+  if (!receiving_) answer_askers();
 }
 
 // A half that has failed may be gone when its peer's last packets come.
@@ -35,6 +36,12 @@ void Switchboard::route(Packet packet) {
     case Note::offer:
     case Note::failed:
       return arrive(std::move(packet));
+    case Note::any_more:
+      askers_.insert(packet.peer);
+      return;
+    case Note::no_more:
+      finished_.insert(packet.peer);
+      return;
     case Note::released:
       return arena_.release(envelope.id);
     case Note::filled:
@@ -73,7 +80,7 @@ void Switchboard::turn_down(const Packet& packet, Note note) {
 }
 
 Switchboard::Turn Switchboard::turn_of(const Sender& sender) {
-  return {sender.address().context, sender.address().peer, sender.address().tag};
+  return {sender.address().peer, sender.address().context, sender.address().tag};
 }
 
 std::uint64_t Switchboard::add(Sender& sender) {
@@ -109,6 +116,26 @@ void Switchboard::withdraw(const Receiver& receiver, bool drop_its_message) {
 }
 
 void Switchboard::remove(int peer, std::uint64_t id) { receivers_.erase({peer, id}); }
+
+bool Switchboard::has_finished_sending(int peer) {
+  if (receiving_) return false;
+  const bool any = peer == MPI_ANY_SOURCE;
+  for (int rank = any ? 0 : peer; rank < (any ? link_.size() : peer + 1); ++rank) {
+    if (asked_.insert(rank).second) link_.send(rank, {.note = Note::any_more});
+    if (!finished_.contains(rank)) return false;
+  }
+  return true;
+}
+
+// A rank that has stopped receiving adds no sends either.
+void Switchboard::answer_askers() {
+  for (auto asker = askers_.begin(); asker != askers_.end();) {
+    const auto next = turns_.lower_bound({*asker, 0, 0});
+    const bool more = next != turns_.end() && std::get<0>(next->first) == *asker;
+    if (!more) link_.send(*asker, {.note = Note::no_more});
+    asker = more ? std::next(asker) : askers_.erase(asker);
+  }
+}
 
 void Switchboard::stop_receiving() {
   receiving_ = false;

@@ -3,6 +3,7 @@
 #include <deque>
 #include <list>
 #include <map>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -32,7 +33,6 @@ class Switchboard {
   [[nodiscard]] bool is_next(const Sender& sender) const;
   void announce(const Sender& sender, const Envelope& envelope, Bytes body);
   void remove(std::uint64_t id) { senders_.erase(id); }
-  [[nodiscard]] bool all_announced() const { return turns_.empty(); }
 
   // May match it at once.
   void add(Receiver& receiver);
@@ -42,16 +42,18 @@ class Switchboard {
 
   // This rank will add no more receives, so offers that find none are turned down.
   void stop_receiving();
-  // No rank will announce any more.
-  void end_offers() { offers_have_ended_ = true; }
-  [[nodiscard]] bool offers_have_ended() const { return offers_have_ended_; }
+  // Whether a peer, or MPI_ANY_SOURCE, is known to have no more for this rank. Once this rank is closing, it asks them.
+  bool has_finished_sending(int peer);
+  // Whether a message is expected, if only to be dropped.
+  [[nodiscard]] bool expecting() const { return !posted_.empty(); }
 
   // Whether anything has moved since the last time this was asked.
   void stir() { stirred_ = true; }
   bool stirred() { return std::exchange(stirred_, false); }
 
  private:
-  using Turn = std::tuple<std::uint64_t, int, int>;
+  // The peer, the context and the tag.
+  using Turn = std::tuple<int, std::uint64_t, int>;
 
   struct Posted {
     Address address;
@@ -62,6 +64,7 @@ class Switchboard {
   void route(Packet packet);
   void arrive(Packet packet);
   void connect(Receiver* receiver, Packet packet);
+  void answer_askers();
   void turn_down(const Packet& packet, Note note);
 
   Link& link_;
@@ -73,7 +76,9 @@ class Switchboard {
   std::list<Packet> unexpected_;
   std::map<std::pair<int, std::uint64_t>, Receiver*> receivers_;  // Of offers, by peer and id.
   bool receiving_ = true;
-  bool offers_have_ended_ = false;
+  std::set<int> asked_;
+  std::set<int> finished_;
+  std::set<int> askers_;  // Not yet answered.
   bool stirred_ = false;
 };
 

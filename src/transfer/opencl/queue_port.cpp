@@ -142,18 +142,20 @@ void QueuePort::unmap() {
 }
 
 bool QueuePort::release(Outcome& outcome) {
-  // Even after a failure, no copy may outlast the command.
-  try {
-    unmap();
-    if (failed()) start_copies(false);
-    while (!copies_.empty()) {
-      const cl_int status = status_of(copies_.front().get());
-      if (status > CL_COMPLETE) return false;
-      copies_.pop_front();
-      check(status, "finish a copy");
+  const auto attempt = [&](const auto& action) {
+    try {
+      action();
+    } catch (const std::exception&) {
+      if (!outcome.failure) outcome.failure = current_error();
     }
-  } catch (const std::exception&) {
-    if (!outcome.failure) outcome.failure = current_error();
+  };
+  attempt([&] { unmap(); });
+  // Even after a failure, no copy may outlast the command.
+  if (failed()) attempt([&] { start_copies(false); });
+  for (; !copies_.empty(); copies_.pop_front()) {
+    cl_int status = CL_COMPLETE;
+    attempt([&] { check(status = status_of(copies_.front().get()), "finish a copy"); });
+    if (status > CL_COMPLETE) return false;
   }
   parts_.clear();
   awaited_.clear();

@@ -40,7 +40,8 @@ FileEnd::Layout StdioEnd::begin() {
   name_ = name_of(::fileno(file_));
   start_ = ::ftello(file_);
   if (!worth_going_by_offset()) return {};
-  if (::__fwriting(file_) != 0 && std::fflush(file_) != 0) fail_system("write", name_);
+  // Before a write, what stdio has read ahead must go too.
+  if ((!plan_.inward() || ::__fwriting(file_) != 0) && std::fflush(file_) != 0) fail_system("write", name_);
   by_offset_.emplace(std::make_shared<DiskFile>(PosixFile::borrow(::fileno(file_), name_), direct_io_), start_,
                      plan_.operation);
   return by_offset_->begin();

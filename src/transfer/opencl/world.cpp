@@ -50,7 +50,7 @@ int rank_in_world(MPI_Comm communicator, int rank) {
   MPI_Group_translate_ranks(group, 1, &rank, world, &translated);
   MPI_Group_free(&group);
   MPI_Group_free(&world);
-  if (translated == MPI_UNDEFINED) fail(Errc::unsupported, "send to rank {}: it lies outside MPI_COMM_WORLD", rank);
+  if (translated == MPI_UNDEFINED) fail(Errc::unsupported, "rank {} lies outside MPI_COMM_WORLD", rank);
   return translated;
 }
 
@@ -100,11 +100,9 @@ Address address_in(MPI_Comm communicator, Operation operation, int rank, int tag
   int size = 0;
   (is_between_groups(communicator) ? MPI_Comm_remote_size : MPI_Comm_size)(communicator, &size);
   check_address(operation, rank, tag, size);
-  Address address{context->id, rank, tag};
-  if (operation == Operation::send && rank != MPI_PROC_NULL) {
-    MPI_Comm_rank(communicator, &address.own_rank);
-    address.peer = rank_in_world(communicator, rank);
-  }
+  Address address{.context = context->id, .rank = rank, .tag = tag, .peer = rank};
+  MPI_Comm_rank(communicator, &address.own_rank);
+  if (rank != MPI_PROC_NULL && rank != MPI_ANY_SOURCE) address.peer = rank_in_world(communicator, rank);
   return address;
 }
 

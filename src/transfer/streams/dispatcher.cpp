@@ -203,15 +203,17 @@ Transfer Dispatcher::submit(const Stream& stream, const std::vector<Request>& re
   const auto port = pending.port = std::make_shared<StreamPort>(spans, std::move(plans), timer, lease,
                                                                 device.backend().shares_host_memory(), verdict);
   start(port);
+  std::optional<Error> unqueued;
   try {
     port->queue_on(stream);
     pending.passed = stream.record();
   } catch (const std::exception&) {
-    port->fail(current_error());
+    unqueued = current_error();
+    port->fail(*unqueued);
     device::settle(stream);
     lane.counters_cleared = false;
   }
-  Transfer transfer(std::make_shared<Receipt>(Receipt{device, pending.passed, std::move(verdict)}));
+  Transfer transfer(std::make_shared<Receipt>(Receipt{device, pending.passed, std::move(verdict), unqueued}));
   lock.lock();
   lane.pending.push_back(std::move(pending));
   return transfer;

@@ -25,7 +25,7 @@ struct Request {
 
 // Queues transfers on the streams of one device, and lends them pinned memory. It calls the device only on its callers'
 // threads: what an ended command held is taken back by the next call.
-class HEADRACE_INTERNAL Dispatcher {
+class HEADRACE_INTERNAL Dispatcher : public std::enable_shared_from_this<Dispatcher> {
  public:
   // The first call loads a kernel, which waits for all that is running on the GPU.
   static Dispatcher& of(const Device& device);

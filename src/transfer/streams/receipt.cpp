@@ -17,6 +17,7 @@ TransferReport conclude(const transfer::Receipt& receipt) {
   poll_until([&] { return verdict.given.load(); });
   verdict.seen = true;
   if (verdict.outcome.failure) throw Error(*verdict.outcome.failure);
+  if (receipt.unqueued) throw Error(*receipt.unqueued);
   // The device may have failed after the host's half had ended.
   receipt.passed.wait();
   return verdict.outcome.report;

@@ -12,6 +12,8 @@ struct Receipt {
   Device device;
   Event passed;
   std::shared_ptr<Verdict> verdict;
+  // Why the device's half could not all be queued. The host's may have succeeded before that was known.
+  std::optional<Error> unqueued;
 };
 
 }  // namespace headrace::transfer

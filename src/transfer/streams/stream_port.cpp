@@ -9,9 +9,9 @@
 namespace headrace::transfer {
 namespace {
 
-// These many blocks fill the link, and the GPU's own memory needs about all of its cores.
+// Enough to fill the link, or NVLink. More would let kernels that wait crowd out the ones they wait for.
 constexpr std::uint64_t kBlocksForLink = 16;
-constexpr std::uint64_t kBlocksForIpc = 128;
+constexpr std::uint64_t kBlocksForIpc = 32;
 // Each order costs a few trips over the link, and is copied by one block.
 constexpr std::uint64_t kLeastSlice = 32 * kKiB;
 constexpr std::uint64_t kMostSlice = 256 * kKiB;

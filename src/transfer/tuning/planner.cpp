@@ -44,7 +44,7 @@ std::vector<std::uint64_t> pieces(Operation operation, Route route, std::uint64_
   }
   std::vector<std::uint64_t> distinct;
   for (std::uint64_t piece : wanted) {
-    piece = std::min(piece, std::max(size, kLeastPiece));
+    piece = std::max(std::min(piece, size), kLeastPiece);
     if (std::find(distinct.begin(), distinct.end(), piece) == distinct.end()) distinct.push_back(piece);
   }
   return distinct;

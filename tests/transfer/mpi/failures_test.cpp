@@ -117,6 +117,59 @@ TEST_P(MessageFailure, DetachingRunsWhatIsMatchedAndFailsTheRest) {
   EXPECT_TRUE(download(into.span()) == random_bytes(kSizes[2], previous()));
 }
 
+TEST_P(MessageFailure, DetachingFailsTheStepsThatOneRankHasMoreThanTheOthers) {
+  const std::array buffers{upload(Bytes(kSizes[1])), upload(Bytes(kSizes[1]))};
+  std::vector<Transfer> steps;
+  {
+    const Communicator brief = Communicator::attach(MPI_COMM_WORLD, device());
+    while (steps.size() < (rank() == 0 ? 5 : 2)) {
+      const int source = steps.size() == 3 ? MPI_ANY_SOURCE : previous();
+      steps.push_back(
+          brief.exchange_async({{buffers[0].span(), next(), 0}}, {{buffers[1].span(), source, 0}}, stream()));
+    }
+  }
+  for (std::size_t i = 0; i < steps.size(); ++i) {
+    EXPECT_EQ(failure_in(steps[i]), i < 2 ? std::nullopt : std::optional(Errc::peer_failed));
+  }
+}
+
+TEST_P(MessageFailure, DetachingNoticesAFailedStreamThatNobodyAskedAbout) {
+  const Stream doomed(Device(std::make_shared<DoomedBackend>(0)));
+  Bytes bytes(kSizes[1]);
+  Transfer transfer;
+  {
+    const Communicator brief = Communicator::attach(MPI_COMM_WORLD, device());
+    if (rank() == 0) transfer = brief.send_async(on_host(bytes), 1, 0, doomed);
+    if (rank() == 1) transfer = brief.receive_async(on_host(bytes), 0, 0, stream());
+  }
+  EXPECT_EQ(failure_in(transfer),
+            rank() > 1 ? std::nullopt : std::optional(rank() == 0 ? Errc::device_failure : Errc::peer_failed));
+}
+
+TEST_P(MessageFailure, AReceiveThatFailedLongAgoStillReleasesItsSender) {
+  Bytes bytes(kSizes[1]);
+  if (rank() == 1) {
+    const Stream doomed(Device(std::make_shared<DoomedBackend>(0)));
+    EXPECT_EQ(failure_in(world().receive_async(on_host(bytes), 0, 0, doomed)), Errc::device_failure);
+  } else if (rank() == 0) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    world().send_async(on_host(bytes), 1, 0, stream()).wait();
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+TEST_P(MessageFailure, AnExceptionOnOneRankLetsTheOthersDetach) {
+  int threw = 0;
+  try {
+    const Communicator brief = Communicator::attach(MPI_COMM_WORLD, device(), {.ipc_bytes = kMiB});
+    if (rank() == 0) throw Error(Errc::io, "the program's own trouble");
+  } catch (const Error&) {
+    threw = 1;
+  }
+  MPI_Allreduce(MPI_IN_PLACE, &threw, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  EXPECT_EQ(threw, 1);
+}
+
 TEST_P(MessageFailure, AnExceptionWaitsForNoOtherRank) {
   const Buffer buffer = upload(Bytes(kSizes[1]));
   Transfer unmatched;

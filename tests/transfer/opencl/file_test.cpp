@@ -60,6 +60,22 @@ TEST_P(ClFile, CommandsMixWithStdioAsFreadAndFwriteWould) {
   }
 }
 
+TEST_P(ClFile, StdioSeesAWriteOverWhatItHadReadAhead) {
+  for (const char* direct : {"0", "1"}) {
+    const ScopedVariable variable("HEADRACE_DIRECT_IO", direct);
+    const Bytes written = random_bytes(1000, *direct);
+    Bytes seen(written.size());
+    std::FILE* const file = open("input", "r+b");
+    std::fseek(file, 0, SEEK_SET);
+    std::fgetc(file);
+    std::fseek(file, 16, SEEK_SET);
+    EXPECT_CL(write(upload(written), 0, written.size(), file));
+    std::fseek(file, 16, SEEK_SET);
+    EXPECT_EQ(std::fread(seen.data(), 1, seen.size(), file), seen.size());
+    EXPECT_TRUE(seen == written) << direct;
+  }
+}
+
 TEST_P(ClFile, ReadKernelWriteIsQueuedInOneGo) {
   const std::size_t size = 4 * kMiB;
   cl_mem buffer = upload(Bytes(size));

@@ -66,6 +66,29 @@ TEST_P(ClHostMessage, AQueueWaitsForARequestOfEitherKind) {
   }
 }
 
+TEST_P(ClHostMessage, ARankThatIsNotReceivingHoldsUpOnlyItsOwnMessagesAndKeepsTheirOrder) {
+  constexpr int kMessages = 600;
+  Bytes host(kSizes[1]);
+  const auto count_of = [&](int tag) { return static_cast<int>(tag + 1 < kMessages ? 64 * kKiB : host.size()); };
+  if (rank() == 0) {
+    std::vector<MPI_Request> requests(kMessages);
+    for (int tag = 0; tag < kMessages; ++tag)
+      MPI_Isend(host.data(), count_of(tag), MPI_CL_MEM, 1, tag, MPI_COMM_WORLD, &requests[tag]);
+    MPI_Send(host.data(), 1, MPI_CL_MEM, 2, 0, MPI_COMM_WORLD);
+    MPI_Waitall(kMessages, requests.data(), MPI_STATUSES_IGNORE);
+  } else if (rank() == 2) {
+    MPI_Recv(host.data(), 1, MPI_CL_MEM, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Send(nullptr, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+  } else {
+    MPI_Recv(nullptr, 0, MPI_INT, 2, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int tag = 0; tag < kMessages; ++tag) {
+      MPI_Status status;
+      MPI_Recv(host.data(), static_cast<int>(host.size()), MPI_CL_MEM, 0, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+      EXPECT_EQ(fields(status), std::tuple(0, tag, count_of(tag)));
+    }
+  }
+}
+
 TEST_P(ClHostMessage, ErrorsAndCancellingAreMpisOwn) {
   MPI_Comm lenient = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &lenient);
