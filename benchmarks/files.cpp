@@ -137,8 +137,7 @@ class Bench {
   // Each thread reuses one piece, which so stays in its cache.
   void move_alone(const PosixFile& file, std::uint64_t size, unsigned threads, bool writing, bool direct) {
     // Closing a file that was emptied would start to write it back, which a transfer is not charged for.
-    const PosixFile opened =
-        direct ? PosixFile::open(path_of(file), O_RDWR | O_DIRECT) : PosixFile::borrow(file.fd(), "a file");
+    const PosixFile opened = direct ? file.reopen(O_RDWR | O_DIRECT) : PosixFile::borrow(file.fd(), "a file");
     std::atomic<std::uint64_t> next = 0;
     threads_.parallel_for(threads, [&](std::size_t thread) {
       for (std::uint64_t offset = next.fetch_add(kMiB); offset < size; offset = next.fetch_add(kMiB)) {

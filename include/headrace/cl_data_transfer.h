@@ -5,7 +5,8 @@
    is that of Takizawa et al., "Optimized Data Transfers Based on the OpenCL Event Management Mechanism" (2015). Build
    with `pkg-config --cflags --libs headrace-cl`.
 
-   `blocking`, `num_events`, `wait_list` and `event` mean what they do for clEnqueueReadBuffer. The queue, the buffer,
+   `blocking`, `num_events`, `wait_list` and `event` mean what they do for clEnqueueReadBuffer, except that the event
+   is a user event. The queue, the buffer,
    the events and the communicator may be released while a command is pending. Any thread may call.
 
    A command that fails lets its queue go on. Its event then has one of the negative statuses below, or
@@ -17,14 +18,14 @@
 #include <stdio.h> /* NOLINT(modernize-deprecated-headers): this is C. */
 
 #define HEADRACE_CL_END_OF_FILE (-7001)
-#define HEADRACE_CL_NO_SPACE (-7002)         /* The disk or the quota is full. */
-#define HEADRACE_CL_FILE_ERROR (-7003)       /* Any other: the file is closed, or not open for that, or unreadable. */
-#define HEADRACE_CL_MESSAGE_TOO_LONG (-7004) /* For the buffer, which is left as it was. */
-#define HEADRACE_CL_PEER_FAILED (-7005)      /* The other half of the message, or the MPI request, failed. */
+#define HEADRACE_CL_NO_SPACE (-7002)   /* The disk or the quota is full. */
+#define HEADRACE_CL_FILE_ERROR (-7003) /* Any other: its descriptor is closed, or not open for that, or unreadable. */
+#define HEADRACE_CL_MESSAGE_TOO_LONG (-7004) /* For the buffer, which is left as it was. The send succeeds. */
+#define HEADRACE_CL_PEER_FAILED (-7005) /* The matching send or the MPI request failed, or the peer has finalized. */
 
 /* The datatype, counted in bytes, with which MPI_Send, MPI_Recv, MPI_Isend, MPI_Irecv and MPI_Sendrecv on a host buffer
    talk to a peer's commands. Such messages match only each other and those commands, never the program's other
-   messages. It exists once MPI has started. */
+   messages. MPI_Probe does not see them. It exists once MPI has started. */
 #define MPI_CL_MEM (headrace_cl_mem_datatype())
 
 #ifdef __cplusplus
@@ -33,7 +34,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 /* These use and advance the position of `file`, as fread and fwrite would. Commands on one file take effect in the
-   order of the calls. Leave the file alone until they have ended; a write is flushed by then. */
+   order of the calls. Leave the file alone, and open, until they have ended; a write is flushed by then. */
 cl_int clEnqueueWriteBufferFromStdioFile(cl_command_queue queue, cl_mem buffer, cl_bool blocking, size_t offset,
                                          size_t size, FILE* file, cl_uint num_events, const cl_event* wait_list,
                                          cl_event* event);
@@ -57,7 +58,7 @@ cl_int clEnqueueSendrecvBuffer(cl_command_queue queue, cl_mem buffer, cl_bool bl
                                cl_event* event);
 
 /* An event that completes with the request, which may be of any kind. Takes the request over, leaving MPI_REQUEST_NULL:
-   wait for the event instead. `error` may be null. */
+   wait for the event instead. MPI_Finalize waits for it too. `error` may be null. */
 cl_event clCreateEventFromMPIRequest(cl_context context, MPI_Request* request, cl_int* error);
 
 /* For MPI_CL_MEM. */

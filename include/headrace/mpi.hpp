@@ -61,6 +61,7 @@ class HEADRACE_API Communicator {
                                         const Stream& stream, const TransferOptions& options = {}) const;
 
   // Holds the stream until a request, of any communicator, completes. Takes the request over, leaving MPI_REQUEST_NULL.
+  // Detaching waits for it too.
   [[nodiscard]] Transfer wait_async(MPI_Request& request, const Stream& stream) const;
 
  private:

@@ -65,6 +65,10 @@ PosixFile PosixFile::open_child(const std::string& name, int flags, mode_t mode)
   return {open_at(fd_, name, flags, mode, path), path};
 }
 
+PosixFile PosixFile::reopen(int flags) const {
+  return {open_at(AT_FDCWD, fmt::format("/proc/self/fd/{}", fd_), flags, 0, path_), path_};
+}
+
 PosixFile PosixFile::duplicate(int fd, std::string path) {
   const int copy = ::fcntl(fd, F_DUPFD_CLOEXEC, 0);
   if (copy < 0) fail_system("open", path);

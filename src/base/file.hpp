@@ -27,6 +27,8 @@ class HEADRACE_INTERNAL PosixFile {
   // `path` may be longer than PATH_MAX.
   static PosixFile open(const std::string& path, int flags, mode_t mode = 0666);
   [[nodiscard]] PosixFile open_child(const std::string& name, int flags, mode_t mode = 0666) const;
+  // The same file, with flags and a position of its own.
+  [[nodiscard]] PosixFile reopen(int flags) const;
   // A descriptor of its own for a file that is open already.
   static PosixFile duplicate(int fd, std::string path);
   // Never closes `fd`.

@@ -20,6 +20,10 @@ std::shared_ptr<DiskFile> adopt(PosixFile file, const FileOptions& options) {
     fail(Errc::invalid_argument, "open {}: it is open for appending, so it cannot be written at an offset",
          file.path());
   }
+  // Such a descriptor refuses whatever is not aligned.
+  if (const int flags = ::fcntl(file.fd(), F_GETFL); (flags & O_DIRECT) != 0) {
+    return std::make_shared<DiskFile>(file.reopen(flags & (O_ACCMODE | O_SYNC)), true);
+  }
   return std::make_shared<DiskFile>(std::move(file), options.direct_io);
 }
 

@@ -153,8 +153,9 @@ TEST_P(FileTransfer, ItOutlivesItsFileItsHandleItsStreamAndItsDevice) {
 
 TEST_P(FileTransfer, DirectIoTakesAnyOffsetOrFallsBack) {
   const int probe = ::open((folder_ / "input").c_str(), O_RDONLY | O_DIRECT);
+  const File input =
+      probe >= 0 ? File::from_descriptor(probe) : File::open(folder_ / "input", FileMode::read, {.direct_io = true});
   ::close(probe);
-  const File input = File::open(folder_ / "input", FileMode::read, {.direct_io = true});
   for (const std::size_t offset : sizes_around({4096})) {
     const Buffer buffer(device(), bytes_.size() - offset - 5);
     const File output = File::open(folder_ / "out", FileMode::write, {.direct_io = true});

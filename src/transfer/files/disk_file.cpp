@@ -11,7 +11,7 @@ DiskFile::DiskFile(PosixFile file, bool direct) : file_(std::move(file)) {
   try {
     // Opened anew, because the flag would otherwise change the caller's descriptor too.
     const int flags = ::fcntl(file_.fd(), F_GETFL) & (O_ACCMODE | O_SYNC);
-    uncached_ = PosixFile::open(fmt::format("/proc/self/fd/{}", file_.fd()), flags | O_DIRECT);
+    uncached_ = file_.reopen(flags | O_DIRECT);
     direct_ = true;
   } catch (const Error&) {
   }

@@ -186,7 +186,7 @@ void Channel::rest(std::chrono::steady_clock::duration quiet_for) {
   std::unique_lock lock(mutex_);
   const auto called = [&] { return !submitted_.empty() || (closing_ && stage_ == Stage::open); };
   if (idle) return wake_.wait(lock, called);
-  wake_.wait_for(lock, quiet_for < 100ms ? 20us : 500us, called);
+  wake_.wait_for(lock, quiet_for < 100ms ? 20us : quiet_for < 1s ? 500us : 2000us, called);
 }
 
 }  // namespace headrace::transfer

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <exception>
 #include <utility>
 
@@ -10,7 +11,36 @@ namespace headrace {
 
 using transfer::Operation;
 
+namespace {
+
+// Pitched spans may interleave, so only those without gaps are checked.
+void check_disjoint(const std::vector<transfer::Request>& requests) {
+  std::vector<const transfer::Request*> solid;
+  for (const transfer::Request& request : requests) {
+    if (request.span.size() != 0 && request.span.size() == request.span.extent().size()) solid.push_back(&request);
+  }
+  const auto start_of = [](const auto* request) {
+    return reinterpret_cast<std::uintptr_t>(request->span.extent().data());
+  };
+  std::sort(solid.begin(), solid.end(),
+            [&](const auto* left, const auto* right) { return start_of(left) < start_of(right); });
+  std::uintptr_t end_of_any = 0;
+  std::uintptr_t end_of_received = 0;
+  for (const transfer::Request* request : solid) {
+    const bool receive = request->operation == Operation::receive;
+    if (start_of(request) < (receive ? end_of_any : end_of_received)) {
+      fail(Errc::invalid_argument, "exchange: a span that is received into overlaps another");
+    }
+    end_of_any = std::max(end_of_any, start_of(request) + request->span.size());
+    if (receive) end_of_received = end_of_any;
+  }
+}
+
+}  // namespace
+
 struct Communicator::State {
+  State(Device device, std::shared_ptr<transfer::Channel> channel)
+      : device(std::move(device)), channel(std::move(channel)) {}
   ~State() { std::uncaught_exceptions() > exceptions ? channel->abandon() : channel->close(); }
 
   // Whether this rank's side of a message allows IPC.
@@ -42,7 +72,7 @@ Communicator Communicator::attach(MPI_Comm communicator, const Device& device, c
   // Now, while no stream can be waiting for a peer.
   transfer::Dispatcher::of(device);
   return Communicator(
-      std::unique_ptr<State>(new State{device, transfer::Channel::open(communicator, &device, options.ipc_bytes)}));
+      std::make_unique<State>(device, transfer::Channel::open(communicator, &device, options.ipc_bytes)));
 }
 
 Communicator::Communicator(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -89,6 +119,7 @@ Transfer Communicator::exchange_async(const std::vector<Send>& sends, const std:
     add(Operation::receive, receive.into, receive.source, receive.tag,
         channel.arena().can_receive_from(receive.source));
   }
+  check_disjoint(requests);
   return state_->dispatcher_of(stream).submit(stream, requests, options, [&](auto port) {
     channel.submit({std::move(port), std::move(addresses)});
   });

@@ -30,9 +30,9 @@ enum class Note : std::uint32_t {
   // From the receiver.
   drained,   // It has taken the first `size` bytes from the arena.
   released,  // It has finished with the arena.
-  // Between ranks that are closing.
+  // So that no receive waits for a rank that has gone.
   any_more,  // A receive is still waiting.
-  no_more,   // Every message for that rank has been announced.
+  no_more,   // This rank is closing, and has announced all its messages for that one.
 };
 
 struct Envelope {

@@ -12,6 +12,8 @@ namespace {
 
 // MPI may copy them all in one call, which would keep the device waiting for the first.
 constexpr std::size_t kMostPiecesInFlight = 4;
+// After this, it asks whether its source has detached.
+constexpr std::chrono::milliseconds kPatienceForSender(200);
 constexpr std::string_view kSendFailed = "the send failed";
 
 std::string describe(int source, int tag) {
@@ -79,6 +81,12 @@ void Receiver::prepare() {
   if (stage_ == Stage::by_ipc) flow_->advance(through_);
 }
 
+// Any source includes this rank, which has not finished unless it is closing.
+bool Receiver::is_in_vain() {
+  const bool overdue = address_.peer != MPI_ANY_SOURCE && Port::Clock::now() - *waiting_since_ > kPatienceForSender;
+  return (board_.closing() || overdue) && board_.has_finished_sending(address_.peer);
+}
+
 void Receiver::step() {
   if (stage_ == Stage::unmatched) {
     if (!waiting_since_) waiting_since_ = Port::Clock::now();
@@ -86,7 +94,7 @@ void Receiver::step() {
       // Its message is still to be dropped, or the sender would wait for ever and later receives be out of step.
       board_.withdraw(*this, true);
       end();
-    } else if (board_.has_finished_sending(address_.peer)) {
+    } else if (is_in_vain()) {
       board_.withdraw(*this, false);
       refuse(Errc::peer_failed, "the sending has ended without it");
     }

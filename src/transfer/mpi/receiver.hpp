@@ -22,6 +22,7 @@ class Receiver final : public Half {
 
   void refuse(Errc code, std::string_view reason);
   void answer(Envelope envelope);
+  bool is_in_vain();
   void take_whole();
   void take_pieces();
   void drain_arena();

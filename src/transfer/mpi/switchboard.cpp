@@ -118,7 +118,6 @@ void Switchboard::withdraw(const Receiver& receiver, bool drop_its_message) {
 void Switchboard::remove(int peer, std::uint64_t id) { receivers_.erase({peer, id}); }
 
 bool Switchboard::has_finished_sending(int peer) {
-  if (receiving_) return false;
   const bool any = peer == MPI_ANY_SOURCE;
   for (int rank = any ? 0 : peer; rank < (any ? link_.size() : peer + 1); ++rank) {
     if (asked_.insert(rank).second) link_.send(rank, {.note = Note::any_more});

@@ -42,8 +42,10 @@ class Switchboard {
 
   // This rank will add no more receives, so offers that find none are turned down.
   void stop_receiving();
-  // Whether a peer, or MPI_ANY_SOURCE, is known to have no more for this rank. Once this rank is closing, it asks them.
+  // Whether a peer, or MPI_ANY_SOURCE, is known to have no more for this rank. It asks them, and they answer
+  // once they are closing.
   bool has_finished_sending(int peer);
+  [[nodiscard]] bool closing() const { return !receiving_; }
   // Whether a message is expected, if only to be dropped.
   [[nodiscard]] bool expecting() const { return !posted_.empty(); }
 

@@ -4,6 +4,7 @@
 #include "base/environment.hpp"
 #include "headrace/cl_data_transfer.h"
 #include "transfer/files/crew.hpp"
+#include "transfer/opencl/host_messages.hpp"
 #include "transfer/opencl/host_port.hpp"
 #include "transfer/opencl/queue_port.hpp"
 #include "transfer/opencl/stdio_end.hpp"
@@ -45,7 +46,7 @@ void check_wait_list(const Call& call, cl_context context) {
 std::shared_ptr<Session> check_call(const Call& call, const std::vector<Range>& ranges) {
   require(call.queue != nullptr, CL_INVALID_COMMAND_QUEUE);
   require(call.buffer != nullptr, CL_INVALID_MEM_OBJECT);
-  cl_context context = info<cl_context>(clGetCommandQueueInfo, call.queue, CL_QUEUE_CONTEXT);
+  auto* const context = info<cl_context>(clGetCommandQueueInfo, call.queue, CL_QUEUE_CONTEXT);
   require(info<cl_mem_object_type>(clGetMemObjectInfo, call.buffer, CL_MEM_TYPE) == CL_MEM_OBJECT_BUFFER,
           CL_INVALID_MEM_OBJECT);
   require(info<cl_context>(clGetMemObjectInfo, call.buffer, CL_MEM_CONTEXT) == context, CL_INVALID_CONTEXT);
@@ -63,7 +64,7 @@ std::shared_ptr<Session> check_call(const Call& call, const std::vector<Range>& 
 // An event that is awaited by polling must be on its way.
 void flush_wait_list(const Call& call) {
   for (cl_uint i = 0; i < call.num_events; ++i) {
-    cl_command_queue queue = info<cl_command_queue>(clGetEventInfo, call.wait_list[i], CL_EVENT_COMMAND_QUEUE);
+    auto* const queue = info<cl_command_queue>(clGetEventInfo, call.wait_list[i], CL_EVENT_COMMAND_QUEUE);
     if (queue != nullptr && status_of(call.wait_list[i]) == CL_QUEUED) check(clFlush(queue), "flush a queue");
   }
 }
@@ -153,8 +154,9 @@ cl_event event_from(cl_context context, MPI_Request* request) {
   Channel& channel = world_channel();
   const auto completion = std::make_shared<Completion>(context, true);
   Handle<cl_event> event = retained(clRetainEvent, completion->event());
-  const auto on_end = [completion](const Outcome& outcome) {
-    completion->publish(outcome.failure, outcome.failure ? status_for(*outcome.failure) : CL_SUCCESS);
+  const auto on_end = [completion, own = take_over_failure(*request)](const Outcome& outcome) {
+    const std::optional<Error>& failure = own && !outcome.failure ? own->failure : outcome.failure;
+    completion->publish(failure, failure ? status_for(*failure) : CL_SUCCESS);
   };
   channel.submit({std::make_shared<HostPort>(std::vector<HostPort::Part>(), on_end), {}, *request});
   *request = MPI_REQUEST_NULL;

@@ -1,6 +1,8 @@
 #include "transfer/opencl/host_messages.hpp"
 
 #include <future>
+#include <map>
+#include <mutex>
 
 #include "base/error.hpp"
 #include "transfer/opencl/host_port.hpp"
@@ -11,8 +13,21 @@ namespace {
 
 // What a generalized request keeps.
 struct Pending {
+  MPI_Request request = MPI_REQUEST_NULL;
   Outcome outcome;
   std::shared_ptr<std::atomic<bool>> cancel;
+  std::atomic<bool> taken_over = false;
+};
+
+// Those that MPI has not freed. Never destroyed, since the channel's thread may outlive main.
+struct Registry {
+  static Registry& get() {
+    static auto& registry = *new Registry;
+    return registry;
+  }
+
+  std::mutex mutex;
+  std::map<MPI_Request, std::shared_ptr<Pending>> pending;
 };
 
 int describe(const Outcome& outcome, MPI_Status* status) {
@@ -67,34 +82,51 @@ int refuse(MPI_Comm communicator) {
 }  // namespace
 
 int start_message(const HostMessage& message, MPI_Comm communicator, MPI_Request* request) try {
-  const auto handle = std::make_shared<MPI_Request>(MPI_REQUEST_NULL);
   const auto pending = std::make_shared<Pending>();
-  Errand errand = make_errand({message}, communicator, [handle, pending](const Outcome& outcome) {
-    explain(outcome.failure);
+  Errand errand = make_errand({message}, communicator, [pending](const Outcome& outcome) {
+    if (!pending->taken_over) explain(outcome.failure);
     pending->outcome = outcome;
-    MPI_Grequest_complete(*handle);
+    MPI_Grequest_complete(pending->request);
   });
   // MPI may always decline to cancel a send.
   if (message.operation == Operation::receive) errand.cancel = pending->cancel = std::make_shared<std::atomic<bool>>();
 
-  using Kept = std::shared_ptr<Pending>;
   const auto query = [](void* kept, MPI_Status* status) {
-    return describe((*static_cast<Kept*>(kept))->outcome, status);
+    const Pending& asked = *static_cast<Pending*>(kept);
+    return describe(asked.taken_over ? Outcome() : asked.outcome, status);
   };
   const auto free = [](void* kept) {
-    delete static_cast<Kept*>(kept);
+    const std::lock_guard lock(Registry::get().mutex);
+    Registry::get().pending.erase(MPI_Request{static_cast<Pending*>(kept)->request});
     return MPI_SUCCESS;
   };
   const auto cancel = [](void* kept, int /*complete*/) {
-    if (const auto& flag = (*static_cast<Kept*>(kept))->cancel) *flag = true;
+    if (const auto& flag = static_cast<Pending*>(kept)->cancel) *flag = true;
     return MPI_SUCCESS;
   };
-  MPI_Grequest_start(query, free, cancel, new Kept(pending), handle.get());
-  *request = *handle;
+  MPI_Grequest_start(query, free, cancel, pending.get(), &pending->request);
+  *request = pending->request;
+  {
+    const std::lock_guard lock(Registry::get().mutex);
+    Registry::get().pending[*request] = pending;
+  }
   world_channel().submit(std::move(errand));
   return MPI_SUCCESS;
 } catch (const std::exception&) {
   return refuse(communicator);
+}
+
+std::shared_ptr<const Outcome> take_over_failure(MPI_Request request) {
+  const std::lock_guard lock(Registry::get().mutex);
+  const auto found = Registry::get().pending.find(request);
+  if (found == Registry::get().pending.end()) return nullptr;
+  found->second->taken_over = true;
+  return {found->second, &found->second->outcome};
+}
+
+int refuse_datatype(const char* call, MPI_Comm communicator) {
+  explain(Error(Errc::unsupported, fmt::format("{} does not take MPI_CL_MEM; use MPI_Isend or MPI_Irecv", call)));
+  return raise(communicator, MPI_ERR_TYPE);
 }
 
 int move_messages(const std::vector<HostMessage>& messages, MPI_Comm communicator, MPI_Status* status) try {

@@ -72,6 +72,33 @@ int MPI_Sendrecv(const void* from, int send_count, MPI_Datatype send_type, int d
   return received != MPI_SUCCESS ? received : sent;
 }
 
+// These would send plain bytes, for which the peer's command would wait for ever.
+#define HEADRACE_REFUSE(call)                                                                            \
+  int call(const void* buffer, int count, MPI_Datatype type, int dest, int tag, MPI_Comm comm) {         \
+    return is_ours(type) ? refuse_datatype(#call, comm) : P##call(buffer, count, type, dest, tag, comm); \
+  }
+#define HEADRACE_REFUSE_WITH_REQUEST(call, Buffer)                                                                \
+  int call(Buffer buffer, int count, MPI_Datatype type, int rank, int tag, MPI_Comm comm, MPI_Request* request) { \
+    return is_ours(type) ? refuse_datatype(#call, comm) : P##call(buffer, count, type, rank, tag, comm, request); \
+  }
+HEADRACE_REFUSE(MPI_Bsend)
+HEADRACE_REFUSE(MPI_Rsend)
+HEADRACE_REFUSE(MPI_Ssend)
+HEADRACE_REFUSE_WITH_REQUEST(MPI_Ibsend, const void*)
+HEADRACE_REFUSE_WITH_REQUEST(MPI_Irsend, const void*)
+HEADRACE_REFUSE_WITH_REQUEST(MPI_Issend, const void*)
+HEADRACE_REFUSE_WITH_REQUEST(MPI_Send_init, const void*)
+HEADRACE_REFUSE_WITH_REQUEST(MPI_Bsend_init, const void*)
+HEADRACE_REFUSE_WITH_REQUEST(MPI_Rsend_init, const void*)
+HEADRACE_REFUSE_WITH_REQUEST(MPI_Ssend_init, const void*)
+HEADRACE_REFUSE_WITH_REQUEST(MPI_Recv_init, void*)
+
+int MPI_Sendrecv_replace(void* buffer, int count, MPI_Datatype type, int dest, int send_tag, int source, int recv_tag,
+                         MPI_Comm comm, MPI_Status* status) {
+  if (is_ours(type)) return refuse_datatype("MPI_Sendrecv_replace", comm);
+  return PMPI_Sendrecv_replace(buffer, count, type, dest, send_tag, source, recv_tag, comm, status);
+}
+
 int MPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm* out) {
   return made(PMPI_Comm_create(comm, group, out), out);
 }

@@ -10,6 +10,17 @@ bool in_order(cl_command_queue queue) {
           CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
 }
 
+// PoCL frees an event in the middle of failing it, unless somebody else holds it. The failure may still be spreading,
+// on another thread, when the command ends.
+void keep_a_while(std::vector<Handle<cl_event>> events) {
+  constexpr std::size_t kMostKept = 1024;
+  static auto& kept = *new std::deque<std::vector<Handle<cl_event>>>;
+  static auto& mutex = *new std::mutex;
+  const std::lock_guard lock(mutex);
+  if (kept.size() == kMostKept) kept.pop_front();
+  kept.push_back(std::move(events));
+}
+
 }  // namespace
 
 QueuePort::QueuePort(const Call& call, std::shared_ptr<Session> session, std::vector<Plan> plans,
@@ -33,25 +44,29 @@ QueuePort::~QueuePort() {
 }
 
 void QueuePort::hold_queue(cl_command_queue queue) {
-  const bool ordered = this->queue() != nullptr;
+  cl_event gate = completion_.gate();
   cl_event turn = nullptr;
-  if (ordered) {
+  cl_event hold = nullptr;
+  if (this->queue() != nullptr) {
     check(clEnqueueMarkerWithWaitList(queue, 0, nullptr, &turn), "queue a marker");
+    own_events_.emplace_back(turn);
+    check(clFlush(queue), "flush a queue");
+    check(clEnqueueBarrierWithWaitList(queue, 1, &gate, &hold), "queue a barrier");
   } else {
-    // Only barriers should hold it back, but some implementations make any marker wait for every earlier command.
+    // Only barriers should come before it or wait for it, but some implementations make any marker wait for every
+    // earlier command. Two commands that do next to nothing serve instead.
     cl_int status = CL_SUCCESS;
     const Handle<cl_mem> word(clCreateBuffer(session_->context(), CL_MEM_READ_WRITE, sizeof status, nullptr, &status));
     check(status, "create a buffer");
     check(clEnqueueFillBuffer(queue, word.get(), &status, sizeof status, 0, sizeof status, 0, nullptr, &turn),
           "queue a marker");
+    own_events_.emplace_back(turn);
+    check(clFlush(queue), "flush a queue");
+    check(clEnqueueFillBuffer(queue, word.get(), &status, sizeof status, 0, sizeof status, 1, &gate, &hold),
+          "queue a marker");
   }
-  awaited_.emplace_back(turn);
-  check(clFlush(queue), "flush a queue");
-
-  // Out of order, a marker is enough for clFinish and later barriers, and holds up nothing else.
-  cl_event gate = completion_.gate();
-  check((ordered ? clEnqueueBarrierWithWaitList : clEnqueueMarkerWithWaitList)(queue, 1, &gate, nullptr),
-        "queue a barrier");
+  own_events_.emplace_back(hold);
+  awaited_.push_back(retained(clRetainEvent, turn));
   clFlush(queue);
 }
 
@@ -159,6 +174,8 @@ bool QueuePort::release(Outcome& outcome) {
   }
   parts_.clear();
   awaited_.clear();
+  if (failed_status_ == CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST) keep_a_while(std::move(own_events_));
+  own_events_.clear();
   buffer_.reset();
   queue_.reset();
   session_.reset();

@@ -57,6 +57,7 @@ class QueuePort final : public Port {
   Handle<cl_command_queue> queue_;
   Handle<cl_mem> buffer_;
   std::vector<Handle<cl_event>> awaited_;
+  std::vector<Handle<cl_event>> own_events_;  // Of the marker and the barrier.
   std::vector<Part> parts_;
   Completion completion_;
   std::atomic<cl_int> failed_status_ = CL_SUCCESS;

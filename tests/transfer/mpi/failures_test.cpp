@@ -78,7 +78,7 @@ TEST_P(MessageFailure, ADeviceThatDiesAtAnyPointLeavesItsPeerNeitherWaitingNorDe
   }
 }
 
-TEST_P(MessageFailure, BadRanksAndTagsAreRefusedAtTheCall) {
+TEST_P(MessageFailure, BadArgumentsAreRefusedAtTheCall) {
   const auto sending = [&](int to, int tag) {
     return failure_of([&] { (void)world().send_async({}, to, tag, stream()); });
   };
@@ -86,6 +86,17 @@ TEST_P(MessageFailure, BadRanksAndTagsAreRefusedAtTheCall) {
   EXPECT_EQ(sending(MPI_ANY_SOURCE, 0), Errc::invalid_argument);
   EXPECT_EQ(sending(0, MPI_ANY_TAG), Errc::invalid_argument);
   EXPECT_EQ(failure_of([&] { (void)world().receive_async({}, -77, 0, stream()); }), Errc::invalid_argument);
+  const Buffer buffer(device(), 100);
+  const Span first = buffer.span().subspan(0, 51);
+  const Span second = buffer.span().subspan(50);
+  EXPECT_EQ(failure_of([&] {
+              (void)world().exchange_async({{first, 0}}, {{second}}, stream());
+            }),
+            Errc::invalid_argument);
+  EXPECT_EQ(failure_of([&] {
+              (void)world().exchange_async({}, {{second}, {first}}, stream());
+            }),
+            Errc::invalid_argument);
   EXPECT_EQ(failure_of([&] { Communicator::attach(MPI_COMM_NULL, device()); }), Errc::invalid_argument);
 }
 
@@ -131,6 +142,15 @@ TEST_P(MessageFailure, DetachingFailsTheStepsThatOneRankHasMoreThanTheOthers) {
   for (std::size_t i = 0; i < steps.size(); ++i) {
     EXPECT_EQ(failure_in(steps[i]), i < 2 ? std::nullopt : std::optional(Errc::peer_failed));
   }
+}
+
+TEST_P(MessageFailure, NeitherHalfWaitsForARankThatHasDetached) {
+  const Buffer buffer = upload(Bytes(kSizes[1]));
+  const Communicator brief = Communicator::attach(MPI_COMM_WORLD, device());
+  if (rank() == 0) return;
+  EXPECT_EQ(failure_in(rank() == 1 ? brief.receive_async(buffer.span(), 0, 0, stream())
+                                   : brief.send_async(buffer.span(), 0, 0, stream())),
+            Errc::peer_failed);
 }
 
 TEST_P(MessageFailure, DetachingNoticesAFailedStreamThatNobodyAskedAbout) {

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <thread>
+#include <utility>
 
 #include "transfer/opencl/opencl_test.hpp"
 
@@ -198,6 +199,25 @@ TEST_P(ClFile, EachFailureHasItsStatusAndLetsTheQueueGoOn) {
               CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
     EXPECT_TRUE(download(buffer) == part(0, size));
   }
+}
+
+TEST_P(ClFile, AFailedReadStopsTheKernelAndTheWriteThatWaitForIt) {
+  cl_mem buffer = upload(Bytes(1024));
+  cl_event start = user_event();
+  const std::array events{new_event(), new_event(), new_event()};
+  put_file(folder_ / "short", Bytes(10));
+  EXPECT_CL(
+      clEnqueueWriteBufferFromStdioFile(queue_, buffer, CL_FALSE, 0, 1024, open("short", "rb"), 1, &start, events[0]));
+  enqueue_increment(buffer, 1024, *events[0], events[1]);
+  EXPECT_CL(
+      clEnqueueReadBufferToStdioFile(queue_, buffer, CL_FALSE, 0, 1024, open("output", "wb"), 1, events[1], events[2]));
+  EXPECT_CL(clSetUserEventStatus(start, CL_COMPLETE));
+  EXPECT_EQ(outcome_of(*events[0]), HEADRACE_CL_END_OF_FILE);
+  EXPECT_EQ(outcome_of(*events[2]), CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
+  EXPECT_TRUE(get_file(folder_ / "output").empty());
+  // An implementation may keep the kernel's failure on its queue.
+  clFinish(queue_);
+  clReleaseCommandQueue(std::exchange(queue_, make_queue()));
 }
 
 TEST_P(ClFile, AFailureWithoutAnEventGoesToStandardError) {

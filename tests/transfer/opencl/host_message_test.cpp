@@ -103,10 +103,16 @@ TEST_P(ClHostMessage, ErrorsAndCancellingAreMpisOwn) {
   MPI_Test_cancelled(&status, &cancelled);
   EXPECT_EQ(cancelled, 1);
   MPI_Barrier(lenient);
-  if (rank() == 1) {
+  for (int i = 0; i < 2 && rank() == 1; ++i) {
     EXPECT_CL(clEnqueueSendBuffer(queue_, upload(host), CL_TRUE, 0, host.size(), 0, 0, lenient, 0, nullptr, nullptr));
-  } else if (rank() == 0) {
+  }
+  if (rank() == 0) {
     EXPECT_EQ(MPI_Recv(host.data(), 100, MPI_CL_MEM, 1, 0, lenient, MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE);
+    MPI_Irecv(host.data(), 100, MPI_CL_MEM, 1, 0, lenient, &request);
+    EXPECT_EQ(outcome_of(*new_event() = clCreateEventFromMPIRequest(context_, &request, nullptr)),
+              HEADRACE_CL_MESSAGE_TOO_LONG);
+    EXPECT_EQ(MPI_Ssend(host.data(), 1, MPI_CL_MEM, 1, 0, lenient), MPI_ERR_TYPE);
+    EXPECT_EQ(MPI_Recv_init(host.data(), 1, MPI_CL_MEM, 1, 0, lenient, &request), MPI_ERR_TYPE);
   }
   MPI_Comm_free(&lenient);
 }

@@ -15,7 +15,7 @@ constexpr unsigned kInFlight = 4;
 // Sixteen bytes that start at `byte` of the buffer's rows, in the widest units that their alignment allows.
 template <class Unit>
 union Sixteen {
-  static constexpr unsigned kUnits = sizeof(uint4) / sizeof(Unit);
+  static constexpr unsigned kUnits = 16 / sizeof(Unit);
 
   __device__ static Unit* place(const Order& order, std::uint64_t byte, unsigned unit) {
     return reinterpret_cast<Unit*>(order.buffer + order.place_of(byte + unit * sizeof(Unit)));
