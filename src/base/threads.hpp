@@ -19,12 +19,12 @@ HEADRACE_INTERNAL unsigned usable_cores();
 
 // Polls for what no thread can signal, such as a flag that a GPU writes: eagerly at first, then at little cost.
 template <class Condition>
-void poll_until(const Condition& condition) {
+void poll_until(const Condition& condition, std::chrono::microseconds eager = std::chrono::microseconds(200)) {
   using namespace std::chrono_literals;
   const auto start = std::chrono::steady_clock::now();
   while (!condition()) {
     const auto waited = std::chrono::steady_clock::now() - start;
-    if (waited < 200us) {
+    if (waited < eager) {
       std::this_thread::yield();
     } else {
       std::this_thread::sleep_for(waited < 20ms ? 20us : 500us);

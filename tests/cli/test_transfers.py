@@ -64,9 +64,11 @@ def test_info_shows_what_a_program_has_measured(headrace, monkeypatch, tmp_path)
     monkeypatch.delenv("HEADRACE_TUNING")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     assert headrace.json("info")["tuning"] == []
-    Path("db.fasta").write_bytes(bytes(1 << 20))
+    # Enough batches for the tuner to settle on any device.
+    with open("db.fasta", "wb") as database:
+        database.truncate(256 << 20)
     subprocess.run([built("examples/smith_waterman"), "db.fasta", "--input-only"], check=True, timeout=240)
     [choice] = headrace.json("info")["tuning"]
-    assert (choice["operation"], choice["size_bytes"]) == ("read", 1 << 20)
-    assert choice["piece_bytes"] <= 1 << 20 and choice["bytes_per_second"] > 0
-    assert f"up to 1.00 MiB   {choice['route']}" in headrace("info").stdout.decode()
+    assert (choice["operation"], choice["size_bytes"]) == ("read", 64 << 20)
+    assert choice["piece_bytes"] <= 16 << 20 and choice["bytes_per_second"] > 0
+    assert f"up to 64.0 MiB   {choice['route']}" in headrace("info").stdout.decode()

@@ -117,7 +117,7 @@ TEST_P(TunedTransfer, RealTransfersAreMeasuredAndTheWinnerIsListed) {
   }
   const std::vector<TunedChoice> listed = list_tuning();
   ASSERT_EQ(listed.size(), 1);
-  EXPECT_NE(tried[0], tried[1]);
+  EXPECT_NE(tried[0], tried[Tuner::kTrials]);
   EXPECT_GE(std::count(tried.begin(), tried.end(), Choice{listed[0].route, listed[0].piece_bytes}), Tuner::kTrials);
 }
 

@@ -44,9 +44,10 @@ class CudaMarker final : public Marker {
     return status == cudaSuccess;
   }
 
-  // cudaEventSynchronize would spin on a core that the file readers need.
+  // cudaEventSynchronize would spin on a core that the file readers need. But a sleep may end 100 microseconds late, so
+  // short waits take none.
   void wait() const override {
-    poll_until([&] { return done(); });
+    poll_until([&] { return done(); }, std::chrono::milliseconds(2));
   }
 
  private:

@@ -31,6 +31,8 @@ std::vector<std::uint64_t> pieces(Operation operation, Route route, std::uint64_
     // Enough pieces for every thread, but none so small that waking a thread costs more.
     const std::uint64_t guess = std::clamp(size / 16, kLeastReadPiece, kMiB);
     wanted = {guess, std::max(guess / 2, kLeastReadPiece), std::max(guess / 4, kLeastReadPiece), guess * 2};
+    // One thread alone may beat waking the others.
+    if (size <= kMiB && route != Route::pipelined) wanted.push_back(size);
     if (size <= kMostPlainFile) wanted = {size, size / 2 < kLeastReadPiece ? size : kLeastReadPiece};
   } else if (route != Route::pipelined) {
     wanted = {kMostPiece};

@@ -1,6 +1,7 @@
 #include "transfer/tuning/tuner.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "transfer/tuning/memory.hpp"
@@ -12,6 +13,9 @@ constexpr std::size_t kRatesKept = 8;
 // A challenger must win by this much, or equals would take turns for ever.
 constexpr double kMargin = 1.02;
 constexpr std::chrono::seconds kBetweenSaves(10);
+// The first trials ran cold, and things change, so every candidate gets further turns: two transfers each, since the
+// first pays for the switch. These many pass before each turn of the first sweep, of the second, and of the rest.
+constexpr std::array<std::uint64_t, 3> kBetweenRetries{2, 8, 62};
 
 }  // namespace
 
@@ -37,27 +41,28 @@ Tuner::Contest& Tuner::contest(Operation operation, std::uint64_t size, const st
     if (found == candidates.end()) continue;
     contest.winner = contest.saved_winner = found - candidates.begin();
     contest.candidates[*contest.winner].rates.assign(kTrials, static_cast<double>(known.bytes_per_second));
+    contest.retries = kBetweenRetries.size() * candidates.size();
   }
+  for (std::size_t i = 0; i < candidates.size() && !contest.winner; ++i) {
+    contest.experiments.insert(contest.experiments.end(), kTrials, i);
+  }
+  contest.until_retry = contest.winner ? kBetweenRetries.back() : kBetweenRetries.front();
   return contest;
 }
 
 Choice Tuner::choose(Operation operation, std::uint64_t size, const std::vector<Choice>& candidates, bool timed) {
   const std::lock_guard lock(mutex_);
   Contest& state = contest(operation, size, candidates);
-  std::vector<Candidate>& all = state.candidates;
-  std::size_t chosen = state.winner.value_or(0);
-  if (!timed) return all[chosen].choice;
-
-  const std::uint64_t turn = state.transfers++;
-  if (!state.winner && all[turn % all.size()].tried < kTrials) {
-    chosen = turn % all.size();
-  } else if (state.promising) {
-    chosen = *std::exchange(state.promising, std::nullopt);
-  } else if (turn % kRetryEvery == kRetryEvery - 1) {
-    // This also makes up for trials that failed.
-    chosen = turn / kRetryEvery % all.size();
+  const std::vector<Candidate>& all = state.candidates;
+  if (timed && state.experiments.empty() && state.until_retry-- == 0) {
+    // Without a winner, either trials have failed or the program queues far ahead of their results.
+    const std::uint64_t sweep = state.winner ? state.retries / all.size() : kBetweenRetries.size();
+    state.experiments.assign(2, state.retries++ % all.size());
+    state.until_retry = kBetweenRetries[std::min(sweep, kBetweenRetries.size() - 1)];
   }
-  ++all[chosen].tried;
+  if (!timed || state.experiments.empty()) return all[state.winner.value_or(0)].choice;
+  const std::size_t chosen = state.experiments.front();
+  state.experiments.pop_front();
   return all[chosen].choice;
 }
 
@@ -78,7 +83,11 @@ void Tuner::record(const Plan& plan, std::chrono::duration<double> time) {
   const auto fastest = std::max_element(
       all.begin(), all.end(), [](const Candidate& left, const Candidate& right) { return left.rate() < right.rate(); });
   if (!state.winner || fastest->rate() > kMargin * all[*state.winner].rate()) state.winner = fastest - all.begin();
-  if (timed->rates.back() > kMargin * all[*state.winner].rate()) state.promising = timed - all.begin();
+  // One that has just beaten the winner tries again at once.
+  if (state.experiments.empty() && timed != all.begin() + *state.winner &&
+      timed->rates.back() > kMargin * all[*state.winner].rate()) {
+    state.experiments.push_back(timed - all.begin());
+  }
 
   const auto now = std::chrono::steady_clock::now();
   if (state.winner == state.saved_winner || (state.saved && now - *state.saved < kBetweenSaves)) return;

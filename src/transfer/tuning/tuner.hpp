@@ -25,10 +25,8 @@ struct Choice {
 // it costs no start-up and sees the real file system and network. What it settles on is remembered for later runs.
 class HEADRACE_INTERNAL Tuner {
  public:
-  // Each candidate is timed this often before one is settled on.
+  // Each candidate is timed this often, in a row, before one is settled on.
   static constexpr unsigned kTrials = 3;
-  // After that, one transfer in this many gives another candidate its chance, in case things have changed.
-  static constexpr unsigned kRetryEvery = 32;
 
   // Timings are comparable, and so remembered, only under the same `device`.
   explicit Tuner(std::string device);
@@ -41,7 +39,7 @@ class HEADRACE_INTERNAL Tuner {
  private:
   struct Candidate {
     Choice choice;
-    unsigned tried = 0;
+
     std::deque<double> rates;  // The latest few.
 
     [[nodiscard]] double rate() const;
@@ -50,8 +48,9 @@ class HEADRACE_INTERNAL Tuner {
   struct Contest {
     std::vector<Candidate> candidates;
     std::optional<std::size_t> winner;
-    std::optional<std::size_t> promising;  // It has just beaten the winner once, and is to try again at once.
-    std::uint64_t transfers = 0;
+    std::deque<std::size_t> experiments;  // The candidates of the next transfers.
+    std::uint64_t until_retry = 0;
+    std::uint64_t retries = 0;
     std::optional<std::chrono::steady_clock::time_point> saved;
     std::optional<std::size_t> saved_winner;
   };
