@@ -26,8 +26,9 @@ class Bench {
         output_(PosixFile::open(folder, O_TMPFILE | O_RDWR)) {
     std::mt19937_64 random(1);
     std::generate_n(reinterpret_cast<std::uint64_t*>(pinned_.data()), pinned_.size() / 8, random);
-    for (std::uint64_t offset = 0; offset < size_; offset += pinned_.size())
+    for (std::uint64_t offset = 0; offset < size_; offset += pinned_.size()) {
       input_.write_at(offset, block(0, pinned_.size()));
+    }
     input_.sync();
     read(input_, size_, false);
   }
@@ -127,8 +128,9 @@ class Bench {
   }
   void read(const PosixFile& file, std::uint64_t size, bool direct) const {
     const File opened = File::from_descriptor(file.fd(), {direct});
-    if (read_async(opened, 0, buffer_.span().subspan(0, size), stream_).wait().direct_io != direct)
+    if (read_async(opened, 0, buffer_.span().subspan(0, size), stream_).wait().direct_io != direct) {
       fmt::print("refused direct I/O\n");
+    }
   }
   void write(std::uint64_t size, bool direct) const {
     write_async(File::from_descriptor(output_.fd(), {direct}), 0, buffer_.span().subspan(0, size), stream_).wait();

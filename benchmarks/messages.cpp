@@ -22,8 +22,9 @@ void run(const Device& device, bool with_tuner) {
   const device::Pinned<std::byte> pinned(device, kSize);
   std::generate_n(reinterpret_cast<std::uint64_t*>(pinned.data()), kSize / 8, std::mt19937_64(1));
   std::vector<std::byte> pageable(pinned.data(), pinned.data() + kSize);
-  for (std::uint64_t offset = 0; offset < kGiB; offset += kSize)
+  for (std::uint64_t offset = 0; offset < kGiB; offset += kSize) {
     stream.copy(buffer.span().subspan(offset, kSize), pinned.span());
+  }
   stream.synchronize();
 
   // Every run ends in a barrier, so the clock stops when the bytes have arrived.

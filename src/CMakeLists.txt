@@ -27,6 +27,7 @@ add_library(headrace_objects OBJECT
   transfer/files/disk_file.cpp
   transfer/files/file_end.cpp
   transfer/files/pump.cpp
+  transfer/plan.cpp
   transfer/port.cpp
   transfer/streams/dispatcher.cpp
   transfer/streams/host/copier.cpp

@@ -62,8 +62,9 @@ bool run(int steps, int rank, int ranks) {
     wrong += state[i] != expected ? 1 : 0;
   }
   MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-  if (rank == 0)
+  if (rank == 0) {
     std::printf("%s  %.1f ms a step on %d ranks\n", wrong == 0 ? "right" : "WRONG", seconds / steps * 1e3, ranks);
+  }
   return wrong == 0;
 }
 

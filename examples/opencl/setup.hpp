@@ -19,8 +19,9 @@ struct OpenCl {
     cl_uint count = 0;
     check(clGetPlatformIDs(platforms.size(), platforms.data(), &count));
     for (const cl_device_type type : {cl_device_type{CL_DEVICE_TYPE_GPU}, cl_device_type{CL_DEVICE_TYPE_ALL}}) {
-      for (cl_uint i = 0; i < count && device == nullptr; ++i)
+      for (cl_uint i = 0; i < count && device == nullptr; ++i) {
         clGetDeviceIDs(platforms.at(i), type, 1, &device, nullptr);
+      }
     }
     cl_int status = CL_SUCCESS;
     context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, &status);

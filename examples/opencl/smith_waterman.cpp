@@ -152,9 +152,10 @@ bool search(const std::string& path, std::FILE* file, cl_ulong size, std::string
       std::equal(got.begin(), got.end(), expected.begin(), expected.end(),
                  [](const auto& a, const auto& b) { return a.first == b.first && a.second == b.second.score; });
   const auto best = std::max_element(got.begin(), got.end(), [](auto a, auto b) { return a.second < b.second; });
-  if (right)
+  if (right) {
     std::printf("right  %zu sequences, best score %ld: %s\n", got.size(), best->second,
                 expected.at(best->first).name.c_str());
+  }
   if (!right) std::puts("WRONG");
   return right;
 }

@@ -6,8 +6,8 @@
    with `pkg-config --cflags --libs headrace-cl`.
 
    `blocking`, `num_events`, `wait_list` and `event` mean what they do for clEnqueueReadBuffer, except that the event
-   is a user event. The queue, the buffer,
-   the events and the communicator may be released while a command is pending. Any thread may call.
+   is a user event. The queue, the buffer, the events and the communicator may be released while a command is pending.
+   Any thread may call.
 
    A command that fails lets its queue go on. Its event then has one of the negative statuses below, or
    CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, or the error that OpenCL gave for a copy; a blocking call returns the

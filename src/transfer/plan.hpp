@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "base/internal.hpp"
@@ -12,6 +13,8 @@ namespace headrace::transfer {
 enum class Operation { read, write, send, receive };
 
 HEADRACE_INTERNAL std::string_view to_string(Operation operation);
+// In any letter case.
+std::optional<Route> parse_route(std::string_view name);
 
 inline constexpr std::uint64_t kLeastPiece = 4 * kKiB;
 inline constexpr std::uint64_t kMostPiece = 16 * kMiB;

@@ -42,8 +42,9 @@ TEST(Tuning, FindsTheFastestThroughNoiseAndFollowsAChange) {
 TEST(Tuning, TransfersQueuedBeforeAnyHasEndedTryEachChoiceOnlyAFewTimes) {
   Tuner tuner("simulated");
   int experiments = 0;
-  for (int i = 0; i < 30; ++i)
+  for (int i = 0; i < 30; ++i) {
     experiments += tuner.choose(Operation::read, kMiB, kChoices, true) == kChoices[0] ? 0 : 1;
+  }
   EXPECT_EQ(experiments, 2 * Tuner::kTrials);
 }
 

@@ -89,9 +89,10 @@ class Feeder {
     PosixFile file;
     for (std::size_t size = buffer_.size(); size == buffer_.size();) {
       try {
-        if (file.fd() < 0)
+        if (file.fd() < 0) {
           file = paths_[next_] == "-" ? PosixFile::duplicate(STDIN_FILENO, "standard input")
                                       : PosixFile::open(paths_[next_], O_RDONLY);
+        }
         size = file.read(buffer_);
       } catch (const Error& error) {
         return error;

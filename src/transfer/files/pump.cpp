@@ -36,8 +36,9 @@ class Pump {
     } else if (plan_.inward()) {
       helpers.parallel_for(threads, [&](std::size_t thread) { read_through_ring(thread, threads); });
     } else {
-      for (std::uint64_t piece = 0; piece < std::min(slots_.size(), pieces_); ++piece)
+      for (std::uint64_t piece = 0; piece < std::min(slots_.size(), pieces_); ++piece) {
         post(piece, piece, size_of(piece));
+      }
       helpers.parallel_for(threads, [&](std::size_t) { write_through_ring(); });
     }
     for (const Slot& slot : slots_) poll_until([&] { return port_.copied(slot.ticket); });
@@ -101,8 +102,9 @@ class Pump {
       if (!wanted(piece)) return;
       if (takes_turns_) warm({place_in(slot, piece), size_of(piece)});
       move(piece, place_in(slot, piece));
-      if (const std::uint64_t successor = piece + slots_.size(); wanted(successor))
+      if (const std::uint64_t successor = piece + slots_.size(); wanted(successor)) {
         post(slot, successor, size_of(successor));
+      }
     }
   }
 

@@ -73,8 +73,9 @@ void Command::hand_over() {
     sealed_[part] = true;
   }
   const auto holds_queue = [](const auto& half) { return half->holds_queue(); };
-  if (errand_.request == MPI_REQUEST_NULL && std::none_of(halves_.begin(), halves_.end(), holds_queue))
+  if (errand_.request == MPI_REQUEST_NULL && std::none_of(halves_.begin(), halves_.end(), holds_queue)) {
     port.let_queue_go();
+  }
 }
 
 bool Command::test_request(bool cancel) {
@@ -104,8 +105,9 @@ Outcome Command::outcome() const {
   for (const auto& half : halves_) {
     if (!outcome.failure) outcome.failure = half->failure();
     if (largest == nullptr || half->size() > largest->size()) largest = half.get();
-    if (const auto* receiver = dynamic_cast<const Receiver*>(half.get()))
+    if (const auto* receiver = dynamic_cast<const Receiver*>(half.get())) {
       report.received.push_back(receiver->message());
+    }
     report.bytes += half->size();
   }
   if (largest != nullptr) {

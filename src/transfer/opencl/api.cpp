@@ -135,8 +135,9 @@ bool overlap(const Range& send, const Range& receive) {
 cl_int enqueue_messages(const Call& call, const std::vector<Range>& ranges, MPI_Comm communicator) try {
   std::vector<Address> addresses;
   addresses.reserve(ranges.size());
-  for (const Range& range : ranges)
+  for (const Range& range : ranges) {
     addresses.push_back(address_in(communicator, range.operation, range.rank, range.tag));
+  }
   if (ranges.size() == 2 && overlap(ranges[0], ranges[1])) {
     check_call(call, ranges);
     return CL_MEM_COPY_OVERLAP;

@@ -47,13 +47,15 @@ int describe(const Outcome& outcome, MPI_Status* status) {
 
 // MPI's error classes cannot carry the cause, so where they say nothing it goes to standard error.
 void explain(const std::optional<Error>& failure) {
-  if (failure && failure->code() != Errc::cancelled && failure->code() != Errc::message_too_long)
+  if (failure && failure->code() != Errc::cancelled && failure->code() != Errc::message_too_long) {
     warn_of_unseen(*failure);
+  }
 }
 
 int raise(MPI_Comm communicator, int error) {
-  if (error != MPI_SUCCESS)
+  if (error != MPI_SUCCESS) {
     MPI_Comm_call_errhandler(communicator == MPI_COMM_NULL ? MPI_COMM_WORLD : communicator, error);
+  }
   return error;
 }
 

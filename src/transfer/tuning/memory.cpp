@@ -2,8 +2,6 @@
 
 #include "transfer/tuning/memory.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <fstream>
 #include <mutex>
@@ -43,22 +41,6 @@ auto key(const TunedChoice& choice) { return std::tie(choice.device, choice.oper
 
 }  // namespace
 
-std::string_view to_string(Route route) {
-  switch (route) {
-    case Route::automatic:
-      return "automatic";
-    case Route::pinned:
-      return "pinned";
-    case Route::mapped:
-      return "mapped";
-    case Route::pipelined:
-      return "pipelined";
-    case Route::ipc:
-      return "ipc";
-  }
-  return "unknown";
-}
-
 std::vector<TunedChoice> list_tuning() {
   std::vector<TunedChoice> choices;
   std::error_code ignored;
@@ -68,27 +50,6 @@ std::vector<TunedChoice> list_tuning() {
     if (auto choice = parse_line(line)) choices.push_back(std::move(*choice));
   }
   return choices;
-}
-
-std::string_view transfer::to_string(Operation operation) {
-  switch (operation) {
-    case Operation::read:
-      return "read";
-    case Operation::write:
-      return "write";
-    case Operation::send:
-      return "send";
-    case Operation::receive:
-      return "receive";
-  }
-  return "unknown";
-}
-
-std::optional<Route> transfer::parse_route(std::string_view name) {
-  for (const Route route : {Route::automatic, Route::pinned, Route::mapped, Route::pipelined, Route::ipc}) {
-    if (::strcasecmp(std::string(name).c_str(), headrace::to_string(route).data()) == 0) return route;
-  }
-  return std::nullopt;
 }
 
 void transfer::remember(const TunedChoice& choice) noexcept try {

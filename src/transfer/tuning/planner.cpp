@@ -6,7 +6,6 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "headrace/text.hpp"
-#include "transfer/tuning/memory.hpp"
 
 namespace headrace::transfer {
 namespace {
@@ -89,8 +88,9 @@ void check(const TransferOptions& options) {
 TransferOptions resolve(TransferOptions options) {
   if (const auto name = options.route == Route::automatic ? environment("HEADRACE_ROUTE") : std::nullopt) {
     const std::optional<Route> route = parse_route(*name);
-    if (!route)
+    if (!route) {
       fail(Errc::invalid_argument, "HEADRACE_ROUTE is '{}'; use automatic, pinned, mapped or pipelined", *name);
+    }
     options.route = *route;
   }
   if (const auto size = options.piece_bytes == 0 ? environment("HEADRACE_PIECE") : std::nullopt) {

@@ -40,8 +40,9 @@ TEST_P(Exchange, RowsOfAnyShapeArriveAsRowsOfAnyOther) {
     const Buffer into = upload(target);
     const Bytes theirs = random_bytes(out.extent(), previous());
     Bytes expected = target;
-    for (std::size_t byte = 0; byte < out.rows * out.row_bytes; ++byte)
+    for (std::size_t byte = 0; byte < out.rows * out.row_bytes; ++byte) {
       expected[in.place(byte)] = theirs[out.place(byte)];
+    }
 
     const Span filled = into_host ? on_host(target) : into.span();
     both()[trial % 2]

@@ -58,8 +58,9 @@ TEST_P(Messages, OneSendersMessagesArriveInOrderWhateverTheirSizeOrTag) {
   for (const Communicator* communicator : both()) {
     if (rank() > 1) continue;
     std::vector<Buffer> buffers;
-    for (std::size_t i = 0; i < 12; ++i)
+    for (std::size_t i = 0; i < 12; ++i) {
       buffers.push_back(upload(rank() == 0 ? random_bytes(kSizes[2 - i % 3], i) : Bytes(kSizes[2])));
+    }
     std::vector<Transfer> transfers;
     for (std::size_t i = 0; i < buffers.size(); ++i) {
       transfers.push_back(rank() == 0 ? communicator->send_async(buffers[i].span(), 1, i / 2, stream())
@@ -161,8 +162,9 @@ TEST_P(Messages, AMessageMayPassTwoGibibytes) {
     const Transfer transfer = rank() == 0 ? communicator->send_async(buffer.span(), 1, 0, stream())
                                           : communicator->receive_async(buffer.span(), 0, 0, stream());
     EXPECT_EQ(transfer.wait().bytes, size);
-    for (const std::uint64_t mark : marks)
+    for (const std::uint64_t mark : marks) {
       EXPECT_EQ(download(buffer.span().subspan(mark, 100)), random_bytes(100, mark));
+    }
   }
 }
 

@@ -72,8 +72,9 @@ TEST_P(ClHostMessage, ARankThatIsNotReceivingHoldsUpOnlyItsOwnMessagesAndKeepsTh
   const auto count_of = [&](int tag) { return static_cast<int>(tag + 1 < kMessages ? 64 * kKiB : host.size()); };
   if (rank() == 0) {
     std::vector<MPI_Request> requests(kMessages);
-    for (int tag = 0; tag < kMessages; ++tag)
+    for (int tag = 0; tag < kMessages; ++tag) {
       MPI_Isend(host.data(), count_of(tag), MPI_CL_MEM, 1, tag, MPI_COMM_WORLD, &requests[tag]);
+    }
     MPI_Send(host.data(), 1, MPI_CL_MEM, 2, 0, MPI_COMM_WORLD);
     MPI_Waitall(kMessages, requests.data(), MPI_STATUSES_IGNORE);
   } else if (rank() == 2) {

@@ -128,8 +128,9 @@ TEST_P(ClMessage, CommunicatorsOfEveryMakeAreKeptApartAndMayBeFreedEarly) {
     }
   }
   for (MPI_Comm& communicator : made) MPI_Comm_free(&communicator);
-  for (std::size_t i = 0; i < made.size() && rank() == 0; ++i)
+  for (std::size_t i = 0; i < made.size() && rank() == 0; ++i) {
     EXPECT_EQ(download(buffers[i]), random_bytes(100, i)) << i;
+  }
 }
 
 TEST_P(ClMessage, TheProgramsOwnTrafficIsUndisturbedEvenWithTheSameTag) {
