@@ -36,7 +36,7 @@ def main(folder: str) -> None:
             return found[1:]
 
         settings = itertools.product((8, 16, 32), (MIB, 4 * MIB, 16 * MIB))
-        threads, task = max(settings, key=lambda setting: max(rates(*setting, runs=2)))
+        threads, task = max(settings, key=lambda setting: max(rates(setting[0], setting[1], runs=2)))
         best = rates(threads, task, runs=5)
     if bytes(target[-MIB:].get()) != block[-MIB:]:
         sys.exit("KvikIO read the wrong bytes")

@@ -13,7 +13,8 @@ OrderBook::OrderBook(OrderRing& ring, Signals& signals, std::uint32_t rounds)
   std::fill_n(signals_.extents.begin(), rounds, 0);
 }
 
-Ticket OrderBook::post(Order order, std::uint64_t slice) {
+Ticket OrderBook::post(const Order& whole, std::uint64_t slice) {
+  Order order = whole;
   const std::lock_guard lock(mutex_);
   for (std::uint64_t left = order.size; left != 0; left -= order.size) {
     order.size = std::min(left, slice);

@@ -18,8 +18,8 @@ class OrderBook {
   // Nothing may be posted until the command before has finished with the ring.
   OrderBook(OrderRing& ring, Signals& signals, std::uint32_t rounds);
 
-  // Cuts the order into slices of `slice` bytes, for as many blocks to share.
-  Ticket post(Order order, std::uint64_t slice);
+  // Cuts it into slices of `slice` bytes, for as many blocks to share.
+  Ticket post(const Order& whole, std::uint64_t slice);
   // Lets the current round run. With `pause` it ends after the orders so far, unless it is the last.
   void kick(bool pause);
   bool done(Ticket ticket);
