@@ -15,13 +15,14 @@ std::shared_ptr<DiskFile> adopt(PosixFile file, const FileOptions& options) {
   const mode_t type = file.status().st_mode;
   if (S_ISDIR(type)) fail_system("open", file.path(), EISDIR);
   if (S_ISFIFO(type) || S_ISSOCK(type)) fail(Errc::invalid_argument, "open {}: a pipe has no offsets", file.path());
+  const int flags = ::fcntl(file.fd(), F_GETFL);
   // Linux would write at the end, whatever the offset.
-  if ((::fcntl(file.fd(), F_GETFL) & O_APPEND) != 0) {
+  if ((flags & O_APPEND) != 0) {
     fail(Errc::invalid_argument, "open {}: it is open for appending, so it cannot be written at an offset",
          file.path());
   }
   // Such a descriptor refuses whatever is not aligned.
-  if (const int flags = ::fcntl(file.fd(), F_GETFL); (flags & O_DIRECT) != 0) {
+  if ((flags & O_DIRECT) != 0) {
     return std::make_shared<DiskFile>(file.reopen(flags & (O_ACCMODE | O_SYNC)), true);
   }
   return std::make_shared<DiskFile>(std::move(file), options.direct_io);

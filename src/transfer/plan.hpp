@@ -12,6 +12,15 @@ namespace headrace::transfer {
 
 enum class Operation { read, write, send, receive };
 
+// Into the buffer.
+constexpr bool is_inward(Operation operation) {
+  return operation == Operation::read || operation == Operation::receive;
+}
+constexpr bool is_message(Operation operation) {
+  return operation == Operation::send || operation == Operation::receive;
+}
+inline bool has_gaps(const ConstPitchedSpan& span) { return span.extent().size() != span.size(); }
+
 HEADRACE_INTERNAL std::string_view to_string(Operation operation);
 // In any letter case.
 std::optional<Route> parse_route(std::string_view name);
@@ -34,7 +43,7 @@ struct Plan {
   // The tuner wants to know how long it takes.
   bool timed = false;
 
-  [[nodiscard]] bool inward() const { return operation == Operation::read || operation == Operation::receive; }
+  [[nodiscard]] bool inward() const { return is_inward(operation); }
 };
 
 }  // namespace headrace::transfer

@@ -17,7 +17,7 @@ namespace {
 void check_disjoint(const std::vector<transfer::Request>& requests) {
   std::vector<const transfer::Request*> solid;
   for (const transfer::Request& request : requests) {
-    if (request.span.size() != 0 && request.span.size() == request.span.extent().size()) solid.push_back(&request);
+    if (request.span.size() != 0 && !transfer::has_gaps(request.span)) solid.push_back(&request);
   }
   const auto start_of = [](const auto* request) {
     return reinterpret_cast<std::uintptr_t>(request->span.extent().data());

@@ -54,7 +54,7 @@ std::shared_ptr<Session> check_call(const Call& call, const std::vector<Range>& 
   const auto flags = info<cl_mem_flags>(clGetMemObjectInfo, call.buffer, CL_MEM_FLAGS);
   for (const Range& range : ranges) {
     require(range.offset <= size && range.size <= size - range.offset, CL_INVALID_VALUE);
-    const cl_mem_flags other_way = Plan{range.operation}.inward() ? CL_MEM_HOST_READ_ONLY : CL_MEM_HOST_WRITE_ONLY;
+    const cl_mem_flags other_way = is_inward(range.operation) ? CL_MEM_HOST_READ_ONLY : CL_MEM_HOST_WRITE_ONLY;
     require((flags & (CL_MEM_HOST_NO_ACCESS | other_way)) == 0, CL_INVALID_OPERATION);
   }
   check_wait_list(call, context);
@@ -76,7 +76,7 @@ cl_int enqueue(const Call& call, const std::vector<Range>& ranges, bool direct_i
   std::vector<Plan> plans;
   std::vector<std::size_t> offsets;
   for (const Range& range : ranges) {
-    const bool message = range.operation == Operation::send || range.operation == Operation::receive;
+    const bool message = is_message(range.operation);
     const Need need{.operation = range.operation,
                     .size = message && range.rank == MPI_PROC_NULL ? 0 : range.size,
                     .reach = session->reach(),

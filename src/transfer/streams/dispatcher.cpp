@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "base/error.hpp"
 #include "base/trace.hpp"
@@ -17,7 +16,7 @@ constexpr std::size_t kSignalsPerBlock = 256;
 constexpr std::uint64_t kLeastAllowance = kMiB;
 
 Reach reach_of(const ConstPitchedSpan& span, const device::Backend& backend) {
-  if (span.extent().size() != span.size()) return Reach::pitched;
+  if (has_gaps(span)) return Reach::pitched;
   return span.extent().memory() == Memory::host || backend.shares_host_memory() ? Reach::shared : Reach::copy;
 }
 
@@ -128,7 +127,7 @@ Dispatcher::Lane& Dispatcher::lane_of(const Stream& stream) {
     }
     auto lane = std::make_unique<Lane>();
     lane->ring = {stream.device(), 1};
-    std::memset(lane->ring.data(), 0, sizeof(OrderRing));
+    lane->ring[0].zeros = {};
     if (counters_.size() != 0) lane->counters = counters_.span().subspan(lanes_.size() * kCounterBytes, kCounterBytes);
     idle_lanes_.push_back(std::move(lane));
   }

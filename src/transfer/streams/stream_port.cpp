@@ -9,7 +9,7 @@
 namespace headrace::transfer {
 namespace {
 
-// Enough to fill the link, or NVLink. More would let kernels that wait crowd out the ones they wait for.
+// Enough to fill the link; device memory is faster. More would let kernels that wait crowd out the ones they wait for.
 constexpr std::uint64_t kBlocksForLink = 16;
 constexpr std::uint64_t kBlocksForIpc = 32;
 // Each order costs a few trips over the link, and is copied by one block.
@@ -59,7 +59,7 @@ std::vector<StreamPort::Part> StreamPort::lay_out(const std::vector<ConstPitched
       part.window = {part.bytes().data(), plans[i].size};
     } else if (host_reaches || part.bytes().memory() == Memory::host) {
       part.mover = Mover::host_thread;
-    } else if (plans[i].route == Route::pinned && part.bytes().size() == plans[i].size) {
+    } else if (plans[i].route == Route::pinned && !has_gaps(part.span)) {
       part.mover = Mover::plain_copy;
     }
   }
@@ -137,7 +137,7 @@ bool StreamPort::is_ready(std::size_t part) {
 
 Ticket StreamPort::post_copy(const Copy& copy) {
   const Part& part = parts_[copy.part];
-  const bool gaps = part.span.extent().size() != part.span.size();
+  const bool gaps = has_gaps(part.span);
   const Order order{part.bytes().data(), gaps ? part.span.row_bytes() : 0, part.span.pitch(), copy.offset, copy.staging,
                     copy.size,           plans()[copy.part].inward()};
   if (part.mover == Mover::host_thread) carry_out(order, order.buffer);

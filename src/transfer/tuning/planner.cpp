@@ -19,7 +19,7 @@ constexpr std::uint64_t kMostHalo = 2 * kMiB;
 constexpr std::uint64_t kMostPlainFile = 256 * kKiB;
 constexpr std::uint64_t kLeastReadPiece = 64 * kKiB;
 // Each round costs the call two driver calls, and a call must stay short at any size.
-constexpr std::uint64_t kMostRounds = 32;
+constexpr std::uint64_t kMostRoundsPerPart = 32;
 // A part that expects IPC needs few rounds. These still serve if it comes through its window after all.
 constexpr std::uint64_t kBytesPerIpcRound = 8 * kMiB;
 
@@ -56,10 +56,10 @@ std::vector<Route> routes(const Need& need, std::uint64_t size) {
   // Only a ring can be laid out to suit the file's alignment.
   if (need.direct_io || need.ipc || need.reach == Reach::pitched) return {Route::pipelined};
   if (need.reach == Reach::shared) return {Route::mapped};
-  const bool message = need.operation == Operation::send || need.operation == Operation::receive;
+
   std::vector<Route> found{Route::pipelined};
   if (size <= kMostPinned) found.insert(size <= kMostHalo ? found.begin() : found.end(), Route::pinned);
-  if (size <= (message ? kMostHalo : kMostPlainFile) && need.reach == Reach::copy) found.resize(1);
+  if (size <= (is_message(need.operation) ? kMostHalo : kMostPlainFile) && need.reach == Reach::copy) found.resize(1);
   if (need.reach == Reach::mappable) found.push_back(Route::mapped);
   return found;
 }
@@ -131,8 +131,8 @@ Plan make_plan(const Need& need, const TransferOptions& options, Tuner& tuner) {
   plan.ipc = need.ipc && options.route == Route::automatic;
   if (plan.route == Route::pinned) plan.window = need.size;
   if (plan.route == Route::pipelined) plan.window = ring_size(need, plan.piece);
-  if (plan.route == Route::pipelined && (need.operation == Operation::send || need.operation == Operation::receive)) {
-    plan.rounds = std::min(divide_up(need.size, plan.ipc ? kBytesPerIpcRound : plan.piece), kMostRounds);
+  if (plan.route == Route::pipelined && is_message(need.operation)) {
+    plan.rounds = std::min(divide_up(need.size, plan.ipc ? kBytesPerIpcRound : plan.piece), kMostRoundsPerPart);
   }
   return plan;
 }

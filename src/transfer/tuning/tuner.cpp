@@ -27,13 +27,14 @@ double Tuner::Candidate::rate() const {
   return sorted[sorted.size() - 2];
 }
 
-Tuner::Tuner(std::string device) : device_(std::move(device)), remembered_(list_tuning()) {}
+Tuner::Tuner(std::string device) : device_(std::move(device)) {}
 
 Tuner::Contest& Tuner::contest(Operation operation, std::uint64_t size, const std::vector<Choice>& candidates) {
   Contest& contest = contests_[{operation, std::bit_ceil(size)}];
   if (!contest.candidates.empty()) return contest;
+  if (!remembered_) remembered_ = list_tuning();
   for (const Choice& choice : candidates) contest.candidates.push_back({choice});
-  for (const TunedChoice& known : remembered_) {
+  for (const TunedChoice& known : *remembered_) {
     if (known.device != device_ || known.operation != to_string(operation) || known.size_bytes != std::bit_ceil(size)) {
       continue;
     }

@@ -58,8 +58,8 @@ class HEADRACE_INTERNAL Tuner {
   Contest& contest(Operation operation, std::uint64_t size, const std::vector<Choice>& candidates);
 
   const std::string device_;
-  const std::vector<TunedChoice> remembered_;
   std::mutex mutex_;
+  std::optional<std::vector<TunedChoice>> remembered_;  // Read at the first choice, which the store never asks for.
   std::map<std::pair<Operation, std::uint64_t>, Contest> contests_;
 };
 
