@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # A layer may include itself and lower ones, but not its neighbours.
-HEIGHT = {"base": 0, "device": 1, "kernels": 2, "transfer": 2, "store": 3, "cli": 4}
+HEIGHT = {"base": 0, "device": 1, "formats": 2, "kernels": 3, "transfer": 3, "store": 4, "cli": 5}
 # The layer that implements each public header.
 PUBLIC = {
     "error.hpp": "base",
@@ -16,6 +16,7 @@ PUBLIC = {
     "progress.hpp": "base",
     "device.hpp": "device",
     "execution.hpp": "device",
+    "arrays.hpp": "formats",
     "chunking.hpp": "kernels",
     "hashing.hpp": "kernels",
     "transfer.hpp": "transfer",
@@ -23,16 +24,18 @@ PUBLIC = {
     "cl_data_transfer.h": "transfer",
     "files.hpp": "store",
     "store.hpp": "store",
+    "checkpoint.hpp": "store",
+    "mpi_checkpoint.hpp": "store",
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 # Each vendor's headers, and ours that need them, with the folders that may include them.
 VENDORS = [
     (re.compile(r"^(cuda|cub/|cublas|thrust/)|/cuda/"), ("cuda",)),
-    (re.compile(r"^mpi\.h$|/mpi/|^headrace/mpi\.hpp$"), ("mpi", "opencl")),
+    (re.compile(r"^mpi\.h$|/mpi/|^headrace/mpi\w*\.hpp$"), ("mpi", "opencl")),
     (re.compile(r"^CL/|/opencl/|^headrace/cl_"), ("opencl",)),
 ]
 # The public headers that are named for a vendor, and what they may include besides.
-FOR_VENDORS = {"headrace/mpi.hpp": {"mpi.h"}, "headrace/cl_data_transfer.h": {"CL/cl.h", "mpi.h", "stdio.h"}}
+FOR_VENDORS = {"headrace/mpi.hpp": {"mpi.h"}, "headrace/mpi_checkpoint.hpp": {"mpi.h"}, "headrace/cl_data_transfer.h": {"CL/cl.h", "mpi.h", "stdio.h"}}
 
 
 def layer_of(path: str) -> str | None:

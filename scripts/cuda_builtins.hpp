@@ -31,6 +31,12 @@ unsigned __dp4a(unsigned, unsigned, unsigned);
 unsigned __funnelshift_r(unsigned, unsigned, unsigned);
 int __clz(int);
 int __ffs(int);
+int __popc(unsigned);
+unsigned __umulhi(unsigned, unsigned);
+template <class T>
+T __shfl_xor_sync(unsigned, T, int);
+unsigned long long atomicAdd(unsigned long long*, unsigned long long);
+void __syncwarp();
 unsigned atomicAdd(unsigned*, unsigned);
 unsigned atomicExch(unsigned*, unsigned);
 unsigned atomicInc(unsigned*, unsigned);

@@ -21,6 +21,12 @@ add_library(headrace_objects OBJECT
   kernels/host/blake3_simd.cpp
   kernels/host/gear_simd.cpp
   kernels/xet_hasher.cpp
+  kernels/host/plane_coder.cpp
+  kernels/host/planes.cpp
+  kernels/host/planes_simd.cpp
+  kernels/host/rans_simd.cpp
+  kernels/moves.cpp
+  kernels/plane_coder.cpp
   transfer/extents.cpp
   transfer/file.cpp
   transfer/files/crew.cpp
@@ -84,7 +90,8 @@ target_include_directories(headrace_objects PUBLIC ${PROJECT_SOURCE_DIR}/include
 target_link_libraries(headrace_objects PUBLIC fmt::fmt hwy::hwy zstd::libzstd_shared Threads::Threads)
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS HEADRACE_VERSION="${PROJECT_VERSION}")
 # The vector kernels keep vectors in arrays, which vectors of run-time size do not allow; Arm uses NEON.
-set_source_files_properties(kernels/host/blake3_simd.cpp kernels/host/gear_simd.cpp PROPERTIES
+set_source_files_properties(
+  kernels/host/blake3_simd.cpp kernels/host/gear_simd.cpp kernels/host/planes_simd.cpp kernels/host/rans_simd.cpp PROPERTIES
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)"
   # GCC would reorder BLAKE3's sums so that the newest operand comes first, which costs a sixth of its speed.
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc>
@@ -97,6 +104,10 @@ if(HEADRACE_HAS_CUDA)
     kernels/cuda/backend.cpp
     kernels/cuda/blake3.cu
     kernels/cuda/gear.cu
+    kernels/cuda/moves.cu
+    kernels/cuda/plane_coder.cpp
+    kernels/cuda/planes_decode.cu
+    kernels/cuda/planes_encode.cu
     transfer/streams/cuda/copier.cu
   )
   # Static, so that the library also loads where there is no CUDA at all.

@@ -12,12 +12,15 @@ if(HEADRACE_HAS_CUDA)
 endif()
 
 add_executable(headrace_tests
+  ${PROJECT_SOURCE_DIR}/src/kernels/reference/planes.cpp
   ${PROJECT_SOURCE_DIR}/src/kernels/reference/reference.cpp
   base/text_test.cpp
   base/threads_test.cpp
   device/device_test.cpp
   kernels/blake3_test.cpp
   kernels/chunking_test.cpp
+  kernels/moves_test.cpp
+  kernels/planes_test.cpp
   store/concurrency_test.cpp
   store/crash_test.cpp
   store/damage_test.cpp

@@ -69,7 +69,8 @@ class CudaQueue final : public Queue {
 
   void launch(const void* kernel, Grid grid, void* argument) {
     const ContextScope scope(context_);
-    check(cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(grid.blocks)), dim3(grid.threads), &argument, 0, stream_),
+    check(cudaLaunchKernel(kernel, dim3(static_cast<unsigned>(grid.blocks)), dim3(grid.threads), &argument,
+                           grid.shared_bytes, stream_),
           "launch a kernel");
   }
 

@@ -10,6 +10,7 @@ namespace headrace::device {
 struct Grid {
   std::uint64_t blocks;
   unsigned threads;
+  std::size_t shared_bytes = 0;  // For an array that the kernel declares without a size.
 };
 
 void launch_untyped(const Stream& stream, const void* kernel, Grid grid, void* argument);

@@ -1,0 +1,243 @@
+// Two kernels, each with a block for a chunk. The first counts, chooses, and codes planes into scratch memory with a
+// warp for each. Only then is it known where each chunk goes, and the second puts it together there.
+
+#include "device/cuda/launch.hpp"
+#include "kernels/cuda/planes.cuh"
+#include "kernels/cuda/planes.hpp"
+
+namespace headrace::kernels::cuda {
+namespace {
+
+using namespace planes;
+
+constexpr unsigned kWarps = 4;
+constexpr unsigned kThreads = 32 * kWarps;
+constexpr unsigned kAssemblyThreads = 256;
+// Rows are fetched this many at a time, ahead of the chain of states.
+constexpr int kAhead = 8;
+
+using Counts = std::array<std::array<unsigned, 256>, kWidest>;
+// For each symbol: its share, and 2^32 divided by its slots.
+using Table = std::array<uint2, 256>;
+
+struct Plane {
+  __device__ unsigned operator[](unsigned index) const {
+    const unsigned symbol = __ldg(bytes + index * width);
+    return base == nullptr ? symbol : symbol ^ __ldg(base + index * width);
+  }
+
+  const std::uint8_t* bytes;
+  const std::uint8_t* base;
+  unsigned width;
+  unsigned symbols;
+};
+
+__device__ Plane plane_of(const EncodeTask& task, bool delta, unsigned index) {
+  return {reinterpret_cast<const std::uint8_t*>(task.chunk) + index,
+          delta ? reinterpret_cast<const std::uint8_t*>(task.base) + index : nullptr, task.width,
+          task.size / task.width};
+}
+
+// A coded plane ends here, where words are aligned.
+__device__ std::uint8_t* scratch_end(const PlacedTask& task, unsigned index) {
+  auto* const end = reinterpret_cast<std::uint8_t*>(task.scratch) + (index + 1) * (task.size / task.width);
+  return end - reinterpret_cast<std::uintptr_t>(end) % 2;
+}
+
+__device__ __noinline__ void count(const EncodeTask& task, bool delta, unsigned step, Counts& counts) {
+  __syncthreads();
+  for (unsigned i = threadIdx.x; i < task.width * 256; i += kThreads) counts[i / 256][i % 256] = 0;
+  __syncthreads();
+  constexpr unsigned kInLine = kSampleLine / sizeof(Unit);
+  const unsigned size = task.size;
+  const unsigned last_plane = task.width - 1;
+  for (unsigned offset = threadIdx.x / kInLine * step * kSampleLine + threadIdx.x % kInLine * sizeof(Unit);
+       offset < size; offset += kThreads / kInLine * step * kSampleLine) {
+    Unit unit = load_unit(task.chunk + offset, size - offset);
+    xor_base(unit, delta ? task.base : nullptr, offset, size);
+#pragma unroll
+    for (unsigned i = 0; i < sizeof(Unit); ++i) {
+      if (offset + i < size) atomicAdd(&counts[i & last_plane][unit[i / 4] >> i % 4 * 8 & 255], 1);
+    }
+  }
+  __syncthreads();
+}
+
+// Every warp works out the same.
+__device__ unsigned likely_chunk_size(const EncodeTask& task, bool delta, Counts& counts) {
+  count(task, delta, sample_step(task.size), counts);
+  unsigned sampled = 0;
+  for (unsigned symbol = lane_id(); symbol < 256; symbol += 32) sampled += counts[0][symbol];
+  sampled = warp_sum(sampled);
+  unsigned size = header_size(task.width);
+  for (unsigned plane = 0; plane < task.width; ++plane) {
+    unsigned cost = 0;
+    unsigned distinct = 0;
+    for (unsigned symbol = lane_id(); symbol < 256; symbol += 32) {
+      cost += cost_of(counts[plane][symbol], counts[plane][symbol], sampled);
+      distinct += counts[plane][symbol] != 0 ? 1 : 0;
+    }
+    size += likely_size(warp_sum(cost), warp_sum(distinct), sampled, task.size / task.width);
+  }
+  return size;
+}
+
+__device__ __forceinline__ void put_symbol(unsigned& state, uint2 entry, std::uint16_t*& words) {
+  const unsigned slots = entry.x & 0xffff;
+  const bool full = state >> kFullShift >= slots;
+  const unsigned set = __ballot_sync(kWarp, full);
+  words -= __popc(set);
+  if (full) {
+    words[count_below(set)] = static_cast<std::uint16_t>(state);
+    state >>= 16;
+  }
+  unsigned quotient = __umulhi(state, entry.y);
+  quotient += state - quotient * slots >= slots ? 1 : 0;
+  state += (entry.x >> 16) + quotient * (kSlots - slots);
+}
+
+__device__ unsigned encode_symbols(const Plane& plane, const Table& table, std::uint16_t*& words) {
+  unsigned state = kLowestState;
+  int row = static_cast<int>(plane.symbols / kLanes);
+  // A symbol that has all the slots changes nothing, and stands in where the last row has none.
+  const unsigned last = row * kLanes + lane_id();
+  put_symbol(state, last < plane.symbols ? table[plane[last]] : make_uint2(kSlots, 1 << (32 - kSlotBits)), words);
+  while (row % kAhead != 0) put_symbol(state, table[plane[--row * kLanes + lane_id()]], words);
+
+  std::array<unsigned, kAhead> next{};
+  const auto fetch = [&] {
+#pragma unroll
+    for (int i = 0; i < kAhead; ++i) next[i] = plane[(row - 1 - i) * kLanes + lane_id()];
+  };
+  if (row > 0) fetch();
+  while (row > 0) {
+    std::array<uint2, kAhead> entries;
+#pragma unroll
+    for (int i = 0; i < kAhead; ++i) entries[i] = table[next[i]];
+    if ((row -= kAhead) > 0) fetch();
+#pragma unroll
+    for (int i = 0; i < kAhead; ++i) put_symbol(state, entries[i], words);
+  }
+  return state;
+}
+
+// Gives what the header is to say.
+__device__ unsigned encode_plane(const Plane& plane, const unsigned* counts, Table& table, std::uint8_t* end) {
+  counts += 8 * lane_id();
+  unsigned present = 0;
+  std::array<unsigned, 8> codes;
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    present |= counts[i] != 0 ? 1 << i : 0;
+    codes[i] = weight_code(counts[i], plane.symbols);
+  }
+  const unsigned distinct = warp_sum(__popc(present));
+  if (distinct == 1) return kConstantPlane;
+  const std::array<unsigned, 8> shares = share_slots(present, codes);
+  unsigned cost = 0;
+  __syncwarp();
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    cost += cost_of(counts[i], shares[i] & 0xffff, kSlots);
+    table[8 * lane_id() + i] = make_uint2(shares[i], UINT32_MAX / max(shares[i] & 0xffff, 1U));
+  }
+  __syncwarp();
+  if (!worth_coding(warp_sum(cost), distinct, plane.symbols)) return kRawPlane;
+
+  auto* words = reinterpret_cast<std::uint16_t*>(end);
+  const unsigned state = encode_symbols(plane, table, words);
+  words -= 2 * kLanes;
+  words[2 * lane_id()] = static_cast<std::uint16_t>(state);
+  words[2 * lane_id() + 1] = static_cast<std::uint16_t>(state >> 16);
+  std::uint8_t* const start = reinterpret_cast<std::uint8_t*>(words) - distinct - kBitmapSize;
+  start[lane_id()] = static_cast<std::uint8_t>(present);
+  std::uint8_t* code = start + kBitmapSize + sum_below(__popc(present));
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    if ((present >> i & 1) != 0) *code++ = static_cast<std::uint8_t>(codes[i]);
+  }
+  return end - start;
+}
+
+__global__ void __launch_bounds__(kThreads) encode_chunks(Encoding job) {
+  __shared__ PlacedTask task;
+  __shared__ Counts counts;
+  __shared__ std::array<Table, kWarps> tables;
+  __shared__ ChunkPlan plan;
+  if (threadIdx.x == 0) {
+    task = job.tasks[blockIdx.x];
+    plan = {};
+  }
+  __syncthreads();
+
+  const bool delta = task.base != nullptr &&
+                     worth_delta(likely_chunk_size(task, true, counts), likely_chunk_size(task, false, counts));
+  count(task, delta, 1, counts);
+  for (unsigned index = threadIdx.x / 32; index < task.width; index += kWarps) {
+    const unsigned stated = encode_plane(plane_of(task, delta, index), counts[index].data(), tables[index % kWarps],
+                                         scratch_end(task, index));
+    if (lane_id() == 0) plan.stated[index] = static_cast<std::uint16_t>(stated);
+  }
+  __syncthreads();
+
+  if (threadIdx.x != 0) return;
+  unsigned size = header_size(task.width);
+  for (unsigned index = 0; index < task.width; ++index) size += plane_size(plan.stated[index], task.size / task.width);
+  plan.encoded =
+      size >= task.size ? Encoded{task.size, Coding::raw} : Encoded{size, delta ? Coding::delta : Coding::alone};
+  job.plans[blockIdx.x] = plan;
+  job.results[blockIdx.x] = plan.encoded;
+}
+
+__device__ void copy_plane(const Plane& plane, std::uint8_t* out) {
+#pragma unroll 8
+  for (unsigned i = threadIdx.x; i < plane.symbols; i += kAssemblyThreads) out[i] = static_cast<std::uint8_t>(plane[i]);
+}
+
+__global__ void __launch_bounds__(kAssemblyThreads) assemble_chunks(Encoding job) {
+  __shared__ PlacedTask task;
+  __shared__ unsigned long long offset;
+  if (threadIdx.x == 0) {
+    task = job.tasks[blockIdx.x];
+    offset = 0;
+  }
+  __syncthreads();
+  unsigned before = 0;
+  for (unsigned i = threadIdx.x; i < blockIdx.x; i += kAssemblyThreads) before += job.plans[i].encoded.size;
+  before = warp_sum(before);
+  if (lane_id() == 0) atomicAdd(&offset, static_cast<unsigned long long>(before));
+  __syncthreads();
+
+  const ChunkPlan& plan = job.plans[blockIdx.x];
+  auto* out = reinterpret_cast<std::uint8_t*>(job.out) + offset;
+  if (plan.encoded.coding == Coding::raw) {
+    return copy_plane({reinterpret_cast<const std::uint8_t*>(task.chunk), nullptr, 1, task.size}, out);
+  }
+  if (threadIdx.x < header_size(task.width)) {
+    out[threadIdx.x] =
+        threadIdx.x == 0 ? task.width : reinterpret_cast<const std::uint8_t*>(&plan.stated)[threadIdx.x - 1];
+  }
+  out += header_size(task.width);
+  for (unsigned index = 0; index < task.width; ++index) {
+    const unsigned stated = plan.stated[index];
+    Plane plane = plane_of(task, plan.encoded.coding == Coding::delta, index);
+    if (stated > kConstantPlane) plane = {scratch_end(task, index) - stated, nullptr, 1, stated};
+    plane.symbols = plane_size(stated, plane.symbols);
+    copy_plane(plane, out);
+    out += plane.symbols;
+  }
+}
+
+}  // namespace
+
+void encode_planes(const Stream& stream, const Encoding& encoding, std::uint32_t count) {
+  device::launch(stream, encode_chunks, {count, kThreads}, encoding);
+  device::launch(stream, assemble_chunks, {count, kAssemblyThreads}, encoding);
+}
+
+void load_encoder(const Device& device) {
+  device::load(device, encode_chunks);
+  device::load(device, assemble_chunks);
+}
+
+}  // namespace headrace::kernels::cuda

@@ -1,0 +1,144 @@
+#include "kernels/host/planes.hpp"
+
+#include <algorithm>
+#include <memory>
+
+#include "kernels/host/planes_simd.hpp"
+
+namespace headrace::planes {
+namespace {
+
+// For the planes of one chunk, and the words of one plane with room on both sides for whole vectors.
+struct Scratch {
+  alignas(64) std::array<std::uint8_t, kLargest> planes;
+  alignas(64) std::array<std::uint16_t, kLargest / 2 + 2 * kLanes> words;
+  alignas(64) std::array<std::uint32_t, kSlots + kLanes> table;
+};
+
+Scratch& scratch() {
+  thread_local const auto kept = std::make_unique<Scratch>();
+  return *kept;
+}
+
+const std::uint8_t* as_symbols(const std::byte* bytes) { return reinterpret_cast<const std::uint8_t*>(bytes); }
+
+// For each symbol: its number of slots, then its first slot, in 16 bits each. Gives how many symbols occur.
+template <class Occurs>
+std::uint32_t share_slots(const Occurs& occurs, const std::uint8_t* codes, Counts& shares) {
+  std::array<std::uint8_t, 256> symbols;
+  std::uint32_t distinct = 0;
+  for (std::uint32_t symbol = 0; symbol < 256; ++symbol) {
+    symbols[distinct] = symbol;
+    distinct += occurs(symbol) ? 1 : 0;
+  }
+  std::array<std::uint32_t, 257> weight_below;
+  weight_below[0] = 0;
+  for (std::uint32_t i = 0; i < distinct; ++i) weight_below[i + 1] = weight_below[i] + weight_of(codes[i]);
+  const Spread spread(distinct, weight_below[distinct]);
+  shares.fill(0);
+  for (std::uint32_t i = 0; i < distinct; ++i) {
+    const std::uint32_t start = spread.start(i, weight_below[i]);
+    shares[symbols[i]] = (spread.start(i + 1, weight_below[i + 1]) - start) | start << 16;
+  }
+  return distinct;
+}
+
+// Codes the plane in its own place, and gives what the header is to say.
+std::uint32_t encode_plane(std::uint8_t* plane, std::uint32_t symbols, const Counts& counts) {
+  if (counts[plane[0]] == symbols) return kConstantPlane;
+  std::array<std::uint8_t, kBitmapSize + 256> head{};
+  std::uint8_t* code = &head[kBitmapSize];
+  for (std::uint32_t symbol = 0; symbol < 256; ++symbol) {
+    if (counts[symbol] == 0) continue;
+    head[symbol / 8] |= 1 << symbol % 8;
+    *code++ = weight_code(counts[symbol], symbols);
+  }
+  Counts shares;
+  const std::uint32_t distinct =
+      share_slots([&](std::uint32_t symbol) { return counts[symbol] != 0; }, &head[kBitmapSize], shares);
+  std::uint32_t cost = 0;
+  for (std::size_t symbol = 0; symbol < 256; ++symbol) cost += cost_of(counts[symbol], shares[symbol] & 0xffff, kSlots);
+  if (!worth_coding(cost, distinct, symbols)) return kRawPlane;
+
+  States states;
+  std::uint16_t* const end = scratch().words.data() + scratch().words.size();
+  const std::uint16_t* const words = simd::encode_symbols(plane, symbols, shares, states, end);
+  std::uint8_t* next = std::copy(head.data(), code, plane);
+  std::memcpy(next, states.data(), kStatesSize);
+  std::memcpy(next + kStatesSize, words, 2 * (end - words));
+  return next + kStatesSize + 2 * (end - words) - plane;
+}
+
+bool decode_plane(const std::uint8_t* coded, std::uint32_t length, std::uint8_t* plane, std::uint32_t symbols) {
+  if (length < kBitmapSize) return false;
+  std::uint32_t distinct = 0;
+  for (std::size_t i = 0; i < kBitmapSize; i += 8) distinct += std::popcount(load<std::uint64_t>(coded + i));
+  const std::uint32_t head = kBitmapSize + distinct + kStatesSize;
+  if (distinct < 2 || length < head) return false;
+  Counts shares;
+  share_slots([&](std::uint32_t symbol) { return (coded[symbol / 8] >> symbol % 8 & 1) != 0; }, coded + kBitmapSize,
+              shares);
+  Scratch& memory = scratch();
+  std::memcpy(memory.words.data(), coded + head, length - head);
+  simd::decode_symbols(shares, load<States>(coded + head - kStatesSize), memory.words.data(), (length - head) / 2,
+                       memory.table.data(), plane, symbols);
+  return true;
+}
+
+}  // namespace
+
+Encoded encode(ByteView chunk, std::uint32_t width, const std::byte* base, std::byte* out) {
+  const auto size = static_cast<std::uint32_t>(chunk.size());
+  const std::uint8_t* const bytes = as_symbols(chunk.data());
+  if (base != nullptr && !worth_delta(simd::likely_chunk_size(bytes, as_symbols(base), size, width),
+                                      simd::likely_chunk_size(bytes, nullptr, size, width))) {
+    base = nullptr;
+  }
+  std::array<Counts, kWidest> counts;
+  simd::count_planes(bytes, as_symbols(base), size, width, counts);
+  std::uint8_t* const planes = scratch().planes.data();
+  simd::split(bytes, as_symbols(base), size, width, planes);
+
+  const std::uint32_t symbols = size / width;
+  std::array<std::uint16_t, kWidest> stated{};
+  std::uint32_t total = header_size(width);
+  for (std::uint32_t plane = 0; plane < width; ++plane) {
+    stated[plane] = encode_plane(planes + plane * symbols, symbols, counts[plane]);
+    total += plane_size(stated[plane], symbols);
+  }
+  if (total >= size) {
+    std::copy(chunk.begin(), chunk.end(), out);
+    return {size, Coding::raw};
+  }
+  out[0] = static_cast<std::byte>(width);
+  std::memcpy(out + 1, stated.data(), 2 * width);
+  out += header_size(width);
+  for (std::uint32_t plane = 0; plane < width; out += plane_size(stated[plane++], symbols)) {
+    std::memcpy(out, planes + plane * symbols, plane_size(stated[plane], symbols));
+  }
+  return {total, base == nullptr ? Coding::alone : Coding::delta};
+}
+
+bool decode(ByteView stored, const std::byte* base, std::span<std::byte> chunk) {
+  const std::uint32_t width = stored.empty() ? 0 : std::to_integer<std::uint32_t>(stored[0]);
+  if (!is_width(width) || chunk.size() > kLargest || chunk.size() % width != 0 || stored.size() < header_size(width)) {
+    return false;
+  }
+  const auto symbols = static_cast<std::uint32_t>(chunk.size() / width);
+  std::array<const std::uint8_t*, kWidest> planes{};
+  std::size_t position = header_size(width);
+  for (std::uint32_t plane = 0; plane < width; ++plane) {
+    const auto stated = load<std::uint16_t>(&stored[1 + 2 * plane]);
+    if (plane_size(stated, symbols) > stored.size() - position) return false;
+    const std::uint8_t* const bytes = as_symbols(stored.data() + position);
+    std::uint8_t* const decoded = scratch().planes.data() + plane * symbols;
+    planes[plane] = stated == kRawPlane ? bytes : decoded;
+    if (stated == kConstantPlane) std::fill_n(decoded, symbols, bytes[0]);
+    if (stated > kConstantPlane && !decode_plane(bytes, stated, decoded, symbols)) return false;
+    position += plane_size(stated, symbols);
+  }
+  simd::join(planes, as_symbols(base), chunk.size(), width, reinterpret_cast<std::uint8_t*>(chunk.data()));
+  return position == stored.size();
+}
+
+}  // namespace headrace::planes

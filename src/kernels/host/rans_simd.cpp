@@ -1,0 +1,167 @@
+// rANS with the format's 32 lanes in a few vectors, which hide each other's latency.
+
+#include <algorithm>
+
+#include "kernels/host/planes_simd.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/host/rans_simd.cpp"
+#include <hwy/foreach_target.h>  // Before highway.h.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace headrace::planes::simd::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Tag = hn::CappedTag<std::int32_t, 8>;
+using Vector = hn::Vec<Tag>;
+constexpr std::size_t kWide = hn::MaxLanes(Tag());
+constexpr std::size_t kVectors = kLanes / kWide;
+constexpr hn::RebindToUnsigned<Tag> kUnsigned;
+constexpr hn::Rebind<std::uint16_t, Tag> kWords;
+constexpr hn::Rebind<std::uint8_t, Tag> kSymbols;
+
+// For each set of lanes that move a word: how to pack those lanes at the top, and how to deal words out to them.
+struct Shuffles {
+  constexpr Shuffles() {
+    for (std::size_t set = 0; set < pack.size(); ++set) {
+      std::size_t taken = 0;
+      for (std::size_t lane = 0; lane < kWide; ++lane) {
+        if ((set >> lane & 1) == 0) continue;
+        pack[set][kWide - std::popcount(set) + taken] = static_cast<std::int32_t>(lane);
+        deal[set][lane] = static_cast<std::int32_t>(taken++);
+      }
+    }
+  }
+
+  alignas(32) std::array<std::array<std::int32_t, kWide>, 1 << kWide> pack{};
+  alignas(32) std::array<std::array<std::int32_t, kWide>, 1 << kWide> deal{};
+};
+constexpr Shuffles kShuffles;
+
+HWY_INLINE unsigned set_of(hn::Mask<Tag> mask) {
+  std::array<std::uint8_t, 8> bits{};
+  hn::StoreMaskBits(Tag(), mask, bits.data());
+  return bits[0];
+}
+
+HWY_INLINE Vector shuffle(Vector vector, const std::array<std::int32_t, kWide>& order) {
+  return hn::TableLookupLanes(vector, hn::SetTableIndices(Tag(), order.data()));
+}
+
+HWY_INLINE Vector look_up(const std::uint32_t* table, Vector index) {
+  return hn::GatherIndex(Tag(), reinterpret_cast<const std::int32_t*>(table), index);
+}
+
+template <int kBits>
+HWY_INLINE Vector shift_right(Vector vector) {
+  return hn::BitCast(Tag(), hn::ShiftRight<kBits>(hn::BitCast(kUnsigned, vector)));
+}
+
+// Wraps around, as damaged input may make it.
+HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector c) {
+  return hn::BitCast(Tag(),
+                     hn::Add(hn::Mul(hn::BitCast(kUnsigned, a), hn::BitCast(kUnsigned, b)), hn::BitCast(kUnsigned, c)));
+}
+
+}  // namespace
+
+std::uint16_t* encode_rows(const std::uint8_t* plane, std::uint32_t symbols, const Counts& shares, States& states,
+                           std::uint16_t* words) {
+  states.fill(kLowestState);
+  for (; symbols % kLanes != 0; --symbols) {
+    std::uint32_t& state = states[(symbols - 1) % kLanes];
+    const std::uint32_t share = shares[plane[symbols - 1]];
+    // From the lowest state no word can be due yet.
+    state = (state / (share & 0xffff) << kSlotBits) + state % (share & 0xffff) + (share >> 16);
+  }
+
+  const Tag tag;
+  const hn::RebindToFloat<Tag> floats;
+  Vector lanes[kVectors];  // NOLINT(modernize-avoid-c-arrays): vector types lose their alignment in a template.
+  for (std::size_t v = 0; v < kVectors; ++v) lanes[v] = hn::BitCast(tag, hn::LoadU(kUnsigned, &states[v * kWide]));
+  for (const std::uint8_t* row = plane + symbols; row != plane;) {
+    row -= kLanes;
+#pragma GCC unroll 8
+    for (std::size_t back = 1; back <= kVectors; ++back) {
+      const std::size_t v = kVectors - back;
+      const Vector share = look_up(shares.data(), hn::PromoteTo(tag, hn::LoadU(kSymbols, row + v * kWide)));
+      const Vector slots = hn::And(share, hn::Set(tag, 0xffff));
+      const Vector fewer = hn::Sub(slots, hn::Set(tag, 1));
+      const auto full = hn::Gt(shift_right<kFullShift>(lanes[v]), fewer);
+      const unsigned set = set_of(full);
+      hn::StoreU(hn::TruncateTo(kWords, hn::BitCast(kUnsigned, shuffle(lanes[v], kShuffles.pack[set]))), kWords,
+                 words - kWide);
+      words -= hwy::PopCount(set);
+      const Vector state = hn::IfThenElse(full, shift_right<16>(lanes[v]), lanes[v]);
+
+      // The quotient is below 2^19, so this one, made a little small, is right or short by one in any rounding mode.
+      const auto reciprocal = hn::Div(hn::Set(floats, 1 - 0x1p-21F), hn::ConvertTo(floats, slots));
+      Vector quotient = hn::ConvertTo(tag, hn::Mul(hn::ConvertTo(floats, state), reciprocal));
+      quotient = hn::Sub(quotient, hn::VecFromMask(tag, hn::Gt(hn::Sub(state, hn::Mul(quotient, slots)), fewer)));
+      lanes[v] = multiply_add(quotient, hn::Sub(hn::Set(tag, kSlots), slots), hn::Add(state, shift_right<16>(share)));
+    }
+  }
+  for (std::size_t v = 0; v < kVectors; ++v)
+    hn::StoreU(hn::BitCast(kUnsigned, lanes[v]), kUnsigned, &states[v * kWide]);
+  return words;
+}
+
+void decode_rows(const Counts& shares, const States& states, const std::uint16_t* words, std::uint32_t word_count,
+                 std::uint32_t* table, std::uint8_t* plane, std::uint32_t symbols) {
+  // For each slot: its symbol in 8 bits, then its place among that symbol's slots and their number in 12 each.
+  const auto places = hn::ShiftLeft<8>(hn::Iota(kUnsigned, 0));
+  for (std::uint32_t symbol = 0; symbol < 256; ++symbol) {
+    const std::uint32_t slots = shares[symbol] & 0xffff;
+    for (std::uint32_t place = 0; place < slots; place += kWide) {
+      hn::StoreU(hn::Add(places, hn::Set(kUnsigned, symbol | place << 8 | slots << 20)), kUnsigned,
+                 table + (shares[symbol] >> 16) + place);
+    }
+  }
+
+  const Tag tag;
+  const Vector slot_bits = hn::Set(tag, kSlots - 1);
+  const std::uint16_t* const end = words + word_count;
+  Vector lanes[kVectors];  // NOLINT(modernize-avoid-c-arrays): as above.
+  for (std::size_t v = 0; v < kVectors; ++v) lanes[v] = hn::BitCast(tag, hn::LoadU(kUnsigned, &states[v * kWide]));
+  for (; symbols >= kLanes; symbols -= kLanes, plane += kLanes, words = std::min(words, end)) {
+#pragma GCC unroll 8
+    for (std::size_t v = 0; v < kVectors; ++v) {
+      const Vector entry = look_up(table, hn::And(lanes[v], slot_bits));
+      hn::StoreU(hn::TruncateTo(kSymbols, hn::BitCast(kUnsigned, entry)), kSymbols, plane + v * kWide);
+      const Vector state = multiply_add(shift_right<kSlotBits>(lanes[v]), shift_right<20>(entry),
+                                        hn::And(shift_right<8>(entry), slot_bits));
+      const auto low = hn::Lt(state, hn::Set(tag, kLowestState));
+      const unsigned set = set_of(low);
+      const Vector dealt = shuffle(hn::PromoteTo(tag, hn::LoadU(kWords, words)), kShuffles.deal[set]);
+      words += hwy::PopCount(set);
+      lanes[v] = hn::IfThenElse(low, hn::Or(hn::ShiftLeft<16>(state), dealt), state);
+    }
+  }
+  States last;
+  for (std::size_t v = 0; v < kVectors; ++v) hn::StoreU(hn::BitCast(kUnsigned, lanes[v]), kUnsigned, &last[v * kWide]);
+  for (std::uint32_t i = 0; i < symbols; ++i) plane[i] = static_cast<std::uint8_t>(table[last[i] % kSlots]);
+}
+
+}  // namespace headrace::planes::simd::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace headrace::planes::simd {
+
+HWY_EXPORT(encode_rows);
+HWY_EXPORT(decode_rows);
+
+std::uint16_t* encode_symbols(const std::uint8_t* plane, std::uint32_t symbols, const Counts& shares, States& states,
+                              std::uint16_t* end) {
+  return HWY_DYNAMIC_DISPATCH(encode_rows)(plane, symbols, shares, states, end);
+}
+
+void decode_symbols(const Counts& shares, const States& states, const std::uint16_t* words, std::uint32_t word_count,
+                    std::uint32_t* table, std::uint8_t* plane, std::uint32_t symbols) {
+  HWY_DYNAMIC_DISPATCH(decode_rows)(shares, states, words, word_count, table, plane, symbols);
+}
+
+}  // namespace headrace::planes::simd
+#endif
