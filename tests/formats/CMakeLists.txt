@@ -1,0 +1,7 @@
+target_sources(headrace_tests PRIVATE
+  formats_test.cpp
+  numpy_test.cpp
+  safetensors_test.cpp
+  samples.cpp
+  torch_test.cpp
+)
