@@ -4,6 +4,7 @@ project(headrace VERSION 0.1.0 DESCRIPTION "The data path of a GPU program" LANG
 set(HEADRACE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO for wherever a usable nvcc is found")
 set(HEADRACE_MPI AUTO CACHE STRING "Build headrace-mpi: ON, OFF, or AUTO for wherever MPI is found")
 set(HEADRACE_OPENCL AUTO CACHE STRING "Build headrace-cl: ON, OFF, or AUTO for wherever OpenCL and MPI are found")
+option(HEADRACE_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(HEADRACE_TESTS "Build the tests, benchmarks and examples" OFF)
 option(HEADRACE_WERROR "Treat warnings as errors" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined or thread")
@@ -22,6 +23,14 @@ include(cmake/Libraries.cmake)
 
 add_subdirectory(src)
 include(cmake/Install.cmake)
+
+if(HEADRACE_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  find_package(nanobind CONFIG REQUIRED)
+  add_subdirectory(python)
+endif()
 
 if(HEADRACE_TESTS)
   enable_testing()

@@ -6,7 +6,7 @@ set_target_properties(headrace_command PROPERTIES INSTALL_RPATH "$ORIGIN/${libra
 
 install(TARGETS headrace EXPORT headrace INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS headrace_command)
-install(DIRECTORY include/headrace TYPE INCLUDE PATTERN mpi.hpp EXCLUDE PATTERN cl_data_transfer.h EXCLUDE)
+install(DIRECTORY include/headrace TYPE INCLUDE PATTERN mpi*.hpp EXCLUDE PATTERN cl_data_transfer.h EXCLUDE)
 
 install(EXPORT headrace NAMESPACE headrace:: FILE headrace-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(headrace-config-version.cmake COMPATIBILITY AnyNewerVersion)
@@ -14,15 +14,16 @@ install(FILES cmake/headrace-config.cmake ${PROJECT_BINARY_DIR}/headrace-config-
         DESTINATION ${package_folder})
 
 # The libraries beside it are components, so that only their users need MPI and OpenCL.
-function(headrace_install_component component header)
+function(headrace_install_component component)
+  list(TRANSFORM ARGN PREPEND include/headrace/ OUTPUT_VARIABLE headers)
   install(TARGETS headrace-${component} EXPORT headrace-${component} INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-  install(FILES include/headrace/${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/headrace)
+  install(FILES ${headers} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/headrace)
   install(EXPORT headrace-${component} NAMESPACE headrace:: FILE headrace-${component}-targets.cmake
           DESTINATION ${package_folder})
 endfunction()
 
 if(HEADRACE_HAS_MPI)
-  headrace_install_component(mpi mpi.hpp)
+  headrace_install_component(mpi mpi.hpp mpi_checkpoint.hpp)
 endif()
 if(HEADRACE_HAS_OPENCL)
   headrace_install_component(cl cl_data_transfer.h)

@@ -11,6 +11,11 @@ foreach(example chunk_memory save_and_restore)
   target_link_libraries(${example} PRIVATE headrace::headrace)
 endforeach()
 
+if(CMAKE_CUDA_COMPILER_LOADED)
+  add_executable(heat cuda/heat.cu)
+  target_link_libraries(heat PRIVATE headrace::headrace)
+endif()
+
 if(TARGET headrace::mpi)
   add_executable(himeno himeno/main.cpp himeno/steps.cpp)
   target_include_directories(himeno PRIVATE himeno)

@@ -35,7 +35,11 @@ VENDORS = [
     (re.compile(r"^CL/|/opencl/|^headrace/cl_"), ("opencl",)),
 ]
 # The public headers that are named for a vendor, and what they may include besides.
-FOR_VENDORS = {"headrace/mpi.hpp": {"mpi.h"}, "headrace/mpi_checkpoint.hpp": {"mpi.h"}, "headrace/cl_data_transfer.h": {"CL/cl.h", "mpi.h", "stdio.h"}}
+FOR_VENDORS = {
+    "headrace/mpi.hpp": {"mpi.h"},
+    "headrace/mpi_checkpoint.hpp": {"mpi.h"},
+    "headrace/cl_data_transfer.h": {"CL/cl.h", "mpi.h", "stdio.h"},
+}
 
 
 def layer_of(path: str) -> str | None:

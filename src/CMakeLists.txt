@@ -2,6 +2,7 @@
 add_library(headrace_objects OBJECT
   base/error.cpp
   base/file.cpp
+  base/memory.cpp
   base/printable.cpp
   base/sizes.cpp
   base/threads.cpp
@@ -51,6 +52,7 @@ add_library(headrace_objects OBJECT
   store/chunks/pack.cpp
   store/chunks/pack_writer.cpp
   store/chunks/run.cpp
+  store/copy.cpp
   store/disk/config.cpp
   store/disk/disk.cpp
   store/disk/lease.cpp
@@ -66,28 +68,48 @@ add_library(headrace_objects OBJECT
   store/restore/place.cpp
   store/restore/restore.cpp
   store/restore/selection.cpp
+  store/restore/state_files.cpp
   store/save/contents.cpp
+  store/save/counterparts.cpp
   store/save/describe.cpp
   store/save/exclusions.cpp
   store/save/opener.cpp
   store/save/save.cpp
   store/save/scan.cpp
+  store/save/typed_files.cpp
   store/snapshots/catalog.cpp
   store/snapshots/name.cpp
   store/snapshots/publish.cpp
   store/snapshots/record.cpp
+  store/state/checkpointer.cpp
+  store/state/joint.cpp
+  store/state/layout.cpp
+  store/state/open_checkpoint.cpp
+  store/state/reserve.cpp
+  store/state/save_queue.cpp
+  store/state/shards.cpp
+  store/state/sources.cpp
   store/store.cpp
   store/tree/browse.cpp
   store/tree/chunk_list.cpp
   store/tree/entry.cpp
+  store/tree/sharding.cpp
+  store/typed/encoding.cpp
+  store/typed/fetch.cpp
+  store/typed/lanes.cpp
+  store/typed/typed_reader.cpp
+  store/typed/typed_writer.cpp
+  store/upkeep/costs.cpp
   store/upkeep/gc.cpp
   store/upkeep/marks.cpp
+  store/upkeep/rebase.cpp
   store/upkeep/rescue.cpp
   store/upkeep/retirement.cpp
   store/upkeep/verify.cpp
 )
+add_subdirectory(formats)
 target_include_directories(headrace_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(headrace_objects PUBLIC fmt::fmt hwy::hwy zstd::libzstd_shared Threads::Threads)
+target_link_libraries(headrace_objects PUBLIC fmt::fmt hwy::hwy nlohmann_json::nlohmann_json zstd::libzstd_shared Threads::Threads)
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS HEADRACE_VERSION="${PROJECT_VERSION}")
 # The vector kernels keep vectors in arrays, which vectors of run-time size do not allow; Arm uses NEON.
 set_source_files_properties(
@@ -122,6 +144,7 @@ target_compile_features(headrace PUBLIC cxx_std_20)
 
 if(HEADRACE_HAS_MPI)
   add_subdirectory(transfer/mpi)
+  target_sources(headrace_mpi_objects PRIVATE store/mpi/collective.cpp)
 endif()
 if(HEADRACE_HAS_OPENCL)
   add_subdirectory(transfer/opencl)

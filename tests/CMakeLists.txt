@@ -1,10 +1,11 @@
 find_package(GTest REQUIRED)
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
+find_package(Python REQUIRED COMPONENTS Interpreter)
 include(GoogleTest)
 
 add_compile_options($<$<AND:$<CONFIG:Release>,$<COMPILE_LANGUAGE:CXX>>:-O1>)
 
-add_library(headrace_test_support OBJECT support/data.cpp support/devices.cpp support/harness.cpp)
+add_library(headrace_test_support OBJECT
+  support/data.cpp support/devices.cpp support/harness.cpp support/memory_disk.cpp support/state_fixture.cpp)
 target_include_directories(headrace_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(headrace_test_support PUBLIC headrace_objects GTest::gtest)
 if(HEADRACE_HAS_CUDA)
@@ -21,21 +22,24 @@ add_executable(headrace_tests
   kernels/chunking_test.cpp
   kernels/moves_test.cpp
   kernels/planes_test.cpp
+  store/capture_test.cpp
+  store/checkpoint_test.cpp
   store/concurrency_test.cpp
   store/crash_test.cpp
   store/damage_test.cpp
+  store/delta_test.cpp
   store/files_test.cpp
   store/index_test.cpp
   store/save_test.cpp
   store/tree_test.cpp
   support/main.cpp
-  support/memory_disk.cpp
   support/store_fixture.cpp
   transfer/extents_test.cpp
   transfer/file_failures_test.cpp
   transfer/file_test.cpp
   transfer/tuner_test.cpp
 )
+add_subdirectory(formats)
 target_link_libraries(headrace_tests PRIVATE headrace_test_support headrace_objects)
 gtest_discover_tests(headrace_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS unit TIMEOUT 600)
 
@@ -59,9 +63,13 @@ if(HEADRACE_HAS_OPENCL)
   add_subdirectory(transfer/opencl)
 endif()
 
-file(GLOB command_tests CONFIGURE_DEPENDS cli/test_*.py)
-foreach(file ${command_tests})
-  get_filename_component(name ${file} NAME_WE)
-  add_test(NAME cli.${name} COMMAND Python3::Interpreter -m pytest -q -rs -p no:cacheprovider ${file})
-  set_tests_properties(cli.${name} PROPERTIES ENVIRONMENT HEADRACE=$<TARGET_FILE:headrace_command> TIMEOUT 900)
+file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/test_*.py python/test_*.py)
+if(NOT HEADRACE_PYTHON)
+  list(FILTER python_tests INCLUDE REGEX ^cli/)
+endif()
+foreach(file ${python_tests})
+  string(REGEX REPLACE "(.*)/(.*)\\.py" "\\1.\\2" name ${file})
+  add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${file})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT "HEADRACE=$<TARGET_FILE:headrace_command>;PYTHONPATH=${PROJECT_BINARY_DIR}/python" TIMEOUT 1800)
 endforeach()

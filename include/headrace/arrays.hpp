@@ -53,12 +53,12 @@ struct BasicArray {
   // Starts at the element with the lowest address. Without strides it is exactly as long as the elements.
   BasicSpan<Byte> data;
   // In elements. Empty is row-major without gaps.
-  std::vector<std::int64_t> strides = {};
+  std::vector<std::int64_t> strides;
 
   // Where this is only a box: its first element's position, and the shape of the whole. Loading does without the
   // latter.
-  Shape offset = {};
-  Shape whole_shape = {};
+  Shape offset;
+  Shape whole_shape;
 };
 
 using Array = BasicArray<std::byte>;

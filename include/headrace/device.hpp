@@ -59,7 +59,7 @@ struct DeviceOptions {
   unsigned threads = 0;
   // Device memory that Headrace may hold at once. 0 is all that the device has.
   std::uint64_t memory_bytes = 0;
-  // Pinned host memory that Headrace may hold at once, in use or kept for reuse.
+  // Pinned host memory that Headrace may hold at once, in use or kept for reuse. Checkpoints have a budget besides.
   std::uint64_t pinned_bytes = std::uint64_t{1} << 30;
 };
 

@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "headrace/arrays.hpp"
 #include "headrace/error.hpp"
 #include "headrace/execution.hpp"
 #include "headrace/export.hpp"
@@ -29,16 +31,23 @@ struct Problem {
   std::string reason;
 };
 
+enum class SnapshotKind {
+  files,
+  state,  // Arrays and values from memory; see checkpoint.hpp.
+};
+
 struct SnapshotInfo {
   std::string name;
+  SnapshotKind kind = SnapshotKind::files;
   std::uint64_t sequence = 0;  // Orders the snapshots of one series.
   Timestamp time;
   bool complete = true;  // No file was left out for being unreadable or changing.
   // If not, only `sequence` and `complete` are known, and `name` is a stand-in that `forget` accepts.
   bool readable = true;
   std::uint64_t files = 0;
-  std::uint64_t bytes = 0;         // The sum of the files' sizes.
-  std::uint64_t new_bytes = 0;     // File data, before compression, that the store had not seen.
+  std::uint64_t arrays = 0;
+  std::uint64_t bytes = 0;         // The sum of their sizes.
+  std::uint64_t new_bytes = 0;     // Of those, before compression, what the store had not seen.
   std::uint64_t stored_bytes = 0;  // What the save added to the store.
 };
 
@@ -52,17 +61,21 @@ enum class EntryKind {
   character_device,
   block_device,
   unsaved,  // Marks the place of what could not be saved.
+  array,
 };
 
 struct EntryInfo {
   std::string path;
   EntryKind kind = EntryKind::file;
-  std::uint64_t size = 0;  // Of a file.
+  std::uint64_t size = 0;  // Of a file or an array.
   std::uint32_t mode = 0;  // The twelve permission bits.
   std::uint32_t uid = 0;
   std::uint32_t gid = 0;
   Timestamp modified;
   std::string target;  // Of a symlink.
+  // Of an array.
+  DType type = DType::uint8;
+  Shape shape;
 };
 
 enum class ChangeKind {
@@ -82,7 +95,8 @@ struct SaveOptions {
   std::string name;
   // Lets the name be in use. The old snapshot stays until the new one is published.
   bool replace = false;
-  // Files that have not changed since this snapshot are not read. By default, the newest of the series.
+  // Files that have not changed since this snapshot are not read, and arrays within files are stored as their
+  // difference from it. By default, the newest of the series.
   std::string parent;
   // Reads every file even so.
   bool reread = false;
@@ -99,7 +113,8 @@ struct SaveReport {
 };
 
 struct RestoreOptions {
-  // Paths within the snapshot, each with all that lies below it. Empty is everything.
+  // Paths within the snapshot, each with all that lies below it; or names of arrays, each with all that go on after a
+  // dot. Empty is everything.
   std::vector<std::string> only;
   // Replaces files that are in the way. Folders are merged either way, and one that is not empty is never removed.
   bool overwrite = false;
@@ -114,6 +129,20 @@ struct RestoreReport {
   // What else does not match the saved tree, such as an attribute that the file system refuses or an unsaved entry.
   std::vector<Problem> warnings;
 };
+
+struct CopyOptions {
+  // Lets the other store have a different snapshot of that name.
+  bool replace = false;
+};
+
+// In stored bytes of chunks, as the store is now.
+struct SnapshotCost {
+  std::uint64_t needed_bytes = 0;  // What a restore reads: the bases of its deltas too.
+  std::uint64_t own_bytes = 0;     // Of those, what no other snapshot needs.
+};
+
+// By name, for each snapshot that can be read.
+using SnapshotCosts = std::map<std::string, SnapshotCost>;
 
 struct Loss {
   std::string snapshot;
@@ -162,13 +191,19 @@ class HEADRACE_API Store {
   // Creates the store if its folder is absent or empty. The snapshot is durable when the call returns.
   SaveReport save(const std::vector<std::filesystem::path>& paths, const SaveOptions& options = {}) const;
 
-  // Each saved path returns as destination/<its last component>. Conflicts are found before anything is written.
+  // Each saved path returns as destination/<its last component>, and state as LABEL.safetensors and LABEL.json.
+  // Conflicts are found before anything is written.
   [[nodiscard]] RestoreReport restore(std::string_view name, const std::filesystem::path& destination,
                                       const RestoreOptions& options = {}) const;
+
+  // Gives `to` the snapshot under the same name, sending only the chunks that it lacks. The result counts those.
+  SnapshotInfo copy(std::string_view name, const Store& to, const CopyOptions& options = {}) const;
 
   // By series, oldest first.
   [[nodiscard]] std::vector<SnapshotInfo> snapshots() const;
   [[nodiscard]] SnapshotInfo snapshot(std::string_view name) const;
+  // Looks up every chunk of every snapshot.
+  [[nodiscard]] SnapshotCosts costs() const;
   // Both report a folder before what it holds, and names in byte order.
   void list(std::string_view name, const std::function<void(const EntryInfo&)>& report) const;
   void diff(std::string_view from, std::string_view to, const std::function<void(const Change&)>& report) const;
@@ -187,6 +222,10 @@ class HEADRACE_API Store {
   GcReport gc(DryRun dry_run = DryRun::no) const;
 
  private:
+  friend class Checkpoint;
+  friend class Checkpointer;
+  friend class JointSave;
+
   std::shared_ptr<store::Disk> disk_;
   Execution execution_;
 };

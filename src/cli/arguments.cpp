@@ -134,7 +134,7 @@ class Parser {
     CLI::App& app = *app_.add_subcommand(name, help);
     app.callback([this, command] {
       arguments_.command = command;
-      arguments_.cleans_up = command == save || command == restore || command == gc;
+      arguments_.cleans_up = command == save || command == restore || command == copy || command == gc;
     });
     app.footer(fmt::format("Example: headrace {} {}", name, example));
     add_common_options(app);
@@ -169,27 +169,38 @@ class Parser {
     add(saving, "--name", "NAME", into(arguments_.save.name), "[SERIES/]LABEL (default label: the time)");
     saving.add_flag("--replace", arguments_.save.replace, "Replace the snapshot of that name");
     add(saving, "--parent", "NAME", into(arguments_.save.parent),
-        "Skip files unchanged since this snapshot (default: the series' newest)");
+        "Skip unchanged files, and store arrays as deltas, since this snapshot (default: the series' newest)");
     saving.add_flag("--reread", arguments_.save.reread, "Read every file, changed or not");
     add_repeated(saving, "--exclude", arguments_.save.exclude,
                  "Leave out what matches, as '*.log' or 'cache/'; may be repeated")
         ->type_name("GLOB");
 
-    CLI::App& restoring = add_store_command("restore", restore, "Bring a snapshot's files back",
-                                            " latest restored --only checkpoints/model.pt");
+    CLI::App& restoring =
+        add_store_command("restore", restore, "Bring a snapshot's files back, or write its arrays as safetensors",
+                          " latest restored --only checkpoints/model.pt");
     add_word(restoring, "NAME", names, name_help)->required();
     add_word(restoring, "DEST", paths_, "Each saved path returns as DEST/<its last component>")->required();
     add_repeated(restoring, "--only", arguments_.restore.only,
-                 "Restore just this path of the snapshot; may be repeated")
+                 "Restore just this path, or these arrays; may be repeated")
         ->type_name("PATH");
     restoring.add_flag("--overwrite", arguments_.restore.overwrite, "Replace files that are in the way");
 
-    add_word(add_store_command("list", list, "List the snapshots, or the entries of one", " latest"), "NAME", names,
-             name_help);
+    CLI::App& listing = add_store_command("list", list, "List the snapshots, or the entries of one", " latest");
+    CLI::Option* listed = add_word(listing, "NAME", names, name_help);
+    listing
+        .add_flag("--costs", arguments_.costs,
+                  "Also work out the stored bytes that each needs, and that it alone needs")
+        ->excludes(listed);
 
     CLI::App& diffing = add_store_command("diff", diff, "Show what changed between two snapshots", " monday tuesday");
     add_word(diffing, "FROM", names, name_help)->required();
     add_word(diffing, "TO", names, name_help)->required();
+
+    CLI::App& copying = add_store_command("copy", copy, "Copy a snapshot to another store, sending only what it lacks",
+                                          " run-7/latest /mnt/archive/my.store");
+    add_word(copying, "NAME", names, name_help)->required();
+    add_word(copying, "OTHER_STORE", paths_, "Created if it is absent")->required();
+    copying.add_flag("--replace", arguments_.save.replace, "Replace a different snapshot of that name there");
 
     add_store_command("verify", verify, "Read and check every byte of a store", "");
 

@@ -34,6 +34,7 @@ struct Arguments {
   std::vector<std::filesystem::path> paths;
   SaveOptions save;
   RestoreOptions restore;
+  bool costs = false;
   std::optional<std::uint64_t> keep_last;
   std::string series;
   DryRun dry_run = DryRun::no;

@@ -4,7 +4,7 @@
 
 namespace headrace::cli {
 
-Command init, save, restore, list, diff, verify, forget, gc;
+Command init, save, restore, list, diff, copy, verify, forget, gc;
 Command hash, chunks, compare, info;
 
 }  // namespace headrace::cli

@@ -32,7 +32,9 @@ Json to_json(const SnapshotInfo& snapshot) {
                {"readable", snapshot.readable}};
   if (!snapshot.readable) return json;
   json.update({{"time", format_time(snapshot.time)},
+               {"kind", snapshot.kind == SnapshotKind::state ? "state" : "files"},
                {"files", snapshot.files},
+               {"arrays", snapshot.arrays},
                {"bytes", snapshot.bytes},
                {"new_bytes", snapshot.new_bytes},
                {"stored_bytes", snapshot.stored_bytes}});
@@ -40,12 +42,16 @@ Json to_json(const SnapshotInfo& snapshot) {
 }
 
 Json to_json(const EntryInfo& entry) {
-  constexpr std::array kKinds = {"file",   "folder",           "symlink",      "pipe",
-                                 "socket", "character_device", "block_device", "unsaved"};
+  constexpr std::array kKinds = {"file",         "folder",  "symlink", "pipe", "socket", "character_device",
+                                 "block_device", "unsaved", "array"};
   Json json;
   set_bytes(json, "path", entry.path);
   json["kind"] = kKinds.at(static_cast<std::size_t>(entry.kind));
   if (entry.kind == EntryKind::unsaved) return json;
+  if (entry.kind == EntryKind::array) {
+    json.update({{"size", entry.size}, {"dtype", to_string(entry.type)}, {"shape", entry.shape}});
+    return json;
+  }
   json.update({{"size", entry.size},
                {"mode", entry.mode},
                {"uid", entry.uid},

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <headrace/text.hpp>
 
@@ -14,7 +14,7 @@ namespace {
 // As ls has it.
 std::string format_mode(const EntryInfo& entry) {
   std::string text = "?rwxrwxrwx";
-  text[0] = std::string_view("-dlpscb?").at(static_cast<std::size_t>(entry.kind));
+  text[0] = std::string_view("-dlpscb?a").at(static_cast<std::size_t>(entry.kind));
   for (std::size_t bit = 0; bit < 9; ++bit) {
     if ((entry.mode & 0400U >> bit) == 0) text[1 + bit] = '-';
   }
@@ -25,28 +25,48 @@ std::string format_mode(const EntryInfo& entry) {
   return text;
 }
 
-void list_snapshots(const Store& store, Console& console) {
+std::string format_holdings(const SnapshotInfo& snapshot) {
+  return snapshot.kind == SnapshotKind::state ? counted(snapshot.arrays, "array") : counted(snapshot.files, "file");
+}
+
+void list_snapshots(const Store& store, bool with_costs, Console& console) {
   const std::vector<SnapshotInfo> snapshots = store.snapshots();
+  const SnapshotCosts costs = with_costs ? store.costs() : SnapshotCosts();
   std::size_t width = 4;
   for (const SnapshotInfo& snapshot : snapshots) width = std::max(width, snapshot.name.size());
-  constexpr std::string_view kRow = "{:<{}}  {:<20}  {:>8}  {:>9}  {:>9}{}";
+  constexpr std::string_view kRow = "{:<{}}  {:<20}  {:>14}  {:>9}  {:>9}{}";
+  constexpr std::string_view kCosts = "  {:>9}  {:>9}";
   console.summary(snapshots.empty() ? "no snapshots"
-                                    : fmt::format(kRow, "NAME", width, "TIME", "FILES", "SIZE", "STORED", ""));
+                                    : fmt::format(kRow, "NAME", width, "TIME", "HOLDS", "SIZE", "STORED",
+                                                  with_costs ? fmt::format(kCosts, "NEEDS", "OWN") : ""));
   console.begin_list("snapshots");
   for (const SnapshotInfo& snapshot : snapshots) {
-    console.item(to_json(snapshot));
+    Json json = to_json(snapshot);
+    std::string rest;
+    if (const auto cost = costs.find(snapshot.name); cost != costs.end()) {
+      json.update({{"needed_bytes", cost->second.needed_bytes}, {"own_bytes", cost->second.own_bytes}});
+      rest = fmt::format(kCosts, format_size(cost->second.needed_bytes), format_size(cost->second.own_bytes));
+    }
+    console.item(json);
     console.line(!snapshot.readable
                      ? fmt::format("{:<{}}  damaged: its record is lost", snapshot.name, width)
-                     : fmt::format(kRow, snapshot.name, width, format_time(snapshot.time), snapshot.files,
+                     : fmt::format(kRow, snapshot.name, width, format_time(snapshot.time), format_holdings(snapshot),
                                    format_size(snapshot.bytes), format_size(snapshot.stored_bytes),
-                                   snapshot.complete ? "" : "  incomplete"));
+                                   rest + (snapshot.complete ? "" : "  incomplete")));
   }
 }
 
 void list_entries(const Store& store, const std::string& name, Console& console) {
+  const bool state = store.snapshot(name).kind == SnapshotKind::state;
   console.begin_list("entries");
   store.list(name, [&](const EntryInfo& entry) {
     if (console.json()) return console.item(to_json(entry));
+    if (state) {
+      const std::string form = entry.kind != EntryKind::array
+                                   ? "JSON"
+                                   : fmt::format("{} [{}]", to_string(entry.type), fmt::join(entry.shape, ", "));
+      return console.line(printable(fmt::format("{:<30} {:>12} {}", form, entry.size, entry.path)));
+    }
     const std::string time = entry.kind == EntryKind::unsaved ? "not saved" : format_time(entry.modified);
     const std::string arrow = entry.kind == EntryKind::symlink ? " -> " + entry.target : "";
     console.line(
@@ -130,7 +150,8 @@ Exit restore(const Arguments& arguments, const Execution& execution, Console& co
 Exit list(const Arguments& arguments, const Execution& execution, Console& console) {
   const Store store(arguments.store, execution);
   for (const std::string& name : arguments.names) warn_of_newer(store, name, console);
-  arguments.names.empty() ? list_snapshots(store, console) : list_entries(store, arguments.names[0], console);
+  arguments.names.empty() ? list_snapshots(store, arguments.costs, console)
+                          : list_entries(store, arguments.names[0], console);
   console.finish();
   return Exit::done;
 }
@@ -148,6 +169,17 @@ Exit diff(const Arguments& arguments, const Execution& execution, Console& conso
     console.item(json);
   });
   console.finish();
+  return Exit::done;
+}
+
+Exit copy(const Arguments& arguments, const Execution& execution, Console& console) {
+  const Store store(arguments.store, execution);
+  warn_of_newer(store, arguments.names[0], console);
+  const SnapshotInfo copied = store.copy(arguments.names[0], Store(arguments.paths[0]), {arguments.save.replace});
+  console.summary(fmt::format("copied {} to {}: {}, {}; stored {} ({:.1f} s)", copied.name, arguments.paths[0].native(),
+                              format_holdings(copied), format_size(copied.bytes), format_size(copied.stored_bytes),
+                              console.seconds()));
+  console.finish(to_json(copied));
   return Exit::done;
 }
 

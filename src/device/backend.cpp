@@ -18,18 +18,18 @@ Backend::Backend(Kind kind, std::string name, std::uint64_t capacity, const Devi
       memory_{options.memory_bytes != 0 ? options.memory_bytes : capacity},
       workers_(options.threads != 0 ? options.threads : std::min(usable_cores(), kMostDefaultThreads)) {}
 
-std::shared_ptr<std::byte> Backend::allocate(std::uint64_t size) {
+std::shared_ptr<std::byte> Backend::obtain(std::uint64_t size, bool borrowed) {
   const TraceScope trace("allocate", size);
   memory_.spend(size, "device", name());
   std::byte* memory = nullptr;
   try {
-    memory = take_memory(size);
+    memory = borrowed ? take_borrowed(size) : take_memory(size);
   } catch (...) {
     memory_.used -= size;
     throw;
   }
-  return {memory, [this, self = shared_from_this(), size](std::byte* freed) {
-            give_memory(freed, size);
+  return {memory, [this, self = shared_from_this(), size, borrowed](std::byte* freed) {
+            borrowed ? give_borrowed(freed, size) : give_memory(freed, size);
             memory_.used -= size;
           }};
 }

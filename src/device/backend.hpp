@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -74,7 +75,12 @@ class Backend : public PinnedPool {
   virtual std::shared_ptr<Queue> adopt_queue(void* native) = 0;
 
   // Counts against the budget in DeviceOptions until the last handle goes.
-  std::shared_ptr<std::byte> allocate(std::uint64_t size);
+  std::shared_ptr<std::byte> allocate(std::uint64_t size) { return obtain(size, false); }
+
+  // The same, but giving it back waits for no other work on the device, so a background thread may do that.
+  std::shared_ptr<std::byte> borrow(std::uint64_t size) { return obtain(size, true); }
+  // What could be allocated now, as far as can be told.
+  [[nodiscard]] std::uint64_t spare_memory() const { return std::min(memory_.limit - memory_.used, free_memory()); }
 
   // Memory that the kernels of other processes can reach, and the way to reach theirs. Each gives nothing where the
   // device cannot. The others must let go of it before its owner does.
@@ -87,6 +93,11 @@ class Backend : public PinnedPool {
  private:
   virtual std::byte* take_memory(std::uint64_t size) = 0;
   virtual void give_memory(std::byte* memory, std::uint64_t size) noexcept = 0;
+  virtual std::byte* take_borrowed(std::uint64_t size) { return take_memory(size); }
+  virtual void give_borrowed(std::byte* memory, std::uint64_t size) noexcept { give_memory(memory, size); }
+  [[nodiscard]] virtual std::uint64_t free_memory() const = 0;
+
+  std::shared_ptr<std::byte> obtain(std::uint64_t size, bool borrowed);
 
   const Kind kind_;
   Budget memory_;

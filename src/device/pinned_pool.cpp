@@ -53,6 +53,11 @@ std::shared_ptr<std::byte> PinnedPool::allocate_pinned(std::uint64_t size) {
           }};
 }
 
+std::shared_ptr<std::byte> PinnedPool::pin_apart(std::uint64_t size) {
+  const TraceScope trace("pin", size);
+  return {take_pinned(size), [self = shared_from_this()](std::byte* freed) { self->give_pinned(freed); }};
+}
+
 void PinnedPool::drop_idle_pinned() noexcept {
   std::unique_lock lock(idle_mutex_);
   const auto idle = std::exchange(idle_pinned_, {});

@@ -31,6 +31,8 @@ class HEADRACE_INTERNAL PinnedPool : public std::enable_shared_from_this<PinnedP
   // Kernels use the same address. The block counts against the limit, and keeps the pool alive, until its last handle
   // goes.
   std::shared_ptr<std::byte> allocate_pinned(std::uint64_t size);
+  // For a caller with a budget of its own: the block neither counts against the limit nor is kept.
+  std::shared_ptr<std::byte> pin_apart(std::uint64_t size);
 
  protected:
   PinnedPool(std::string name, std::uint64_t limit) : name_(std::move(name)), pinned_{limit} {}

@@ -9,7 +9,7 @@
 #include "store/snapshots/publish.hpp"
 #include "store/tree/browse.hpp"
 
-// The calls that need no pipeline. Save, restore, verify and gc have files of their own.
+// The calls that need no pipeline. The others have files of their own.
 namespace headrace {
 namespace {
 
@@ -63,8 +63,9 @@ void Store::list(std::string_view name, const std::function<void(const EntryInfo
   store::reading(*disk_, snapshot, [&] {
     store::walk_tree(reader.getter(), snapshot.root, [&](const std::string& path, const store::Entry& entry) {
       const store::Metadata& metadata = entry.metadata;
-      report({path, entry.kind, entry.kind == EntryKind::file ? entry.content.size : 0, metadata.mode, metadata.uid,
-              metadata.gid, metadata.modified, entry.kind == EntryKind::symlink ? entry.target : ""});
+      report({path, entry.kind, entry.kind == EntryKind::folder ? 0 : entry.content.size, metadata.mode, metadata.uid,
+              metadata.gid, metadata.modified, entry.kind == EntryKind::symlink ? entry.target : "",
+              entry.sharding.type, entry.sharding.shape});
     });
   });
 }

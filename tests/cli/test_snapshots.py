@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import MIB, OBEDIENT, noise, put, survey
+from helpers import MIB, OBEDIENT, built, noise, put, survey
 
 
 def save(headrace, name, *options, **how):
@@ -202,3 +202,28 @@ def test_a_new_store_is_private_and_a_copied_read_only_one_restores(headrace):
     headrace("restore", "store", "one", "out", prefix=OBEDIENT)
     subprocess.run(["chmod", "-R", "u+w", "store"], check=True)
     save(headrace, "two")
+
+
+@pytest.mark.parametrize("device", ["cuda:0"], indirect=True)
+def test_the_simulation_example_resumes_bit_for_bit(headrace, device):
+    heat = built("examples/heat")
+    whole = subprocess.check_output([heat, "whole", "1700"], text=True, timeout=120).splitlines()
+    subprocess.run([heat, "store", "1200"], check=True, timeout=120)
+    assert subprocess.check_output([heat, "store", "1700"], text=True, timeout=120).splitlines() == [
+        "resumed at step 1000",
+        *whole,
+    ]
+
+
+def test_copy_moves_a_snapshot_of_files_and_sends_only_what_is_missing(headrace):
+    put("tree/shared", noise(MIB))
+    headrace("save", "store", "tree", "--name", "run/1")
+    put("tree/own", noise(100_000, 1))
+    headrace("save", "store", "tree", "--name", "run/2")
+    assert headrace.json("copy", "store", "run/1", "other")["stored_bytes"] > MIB
+    assert 100_000 < headrace.json("copy", "store", "run/latest", "other")["stored_bytes"] < 110_000
+    assert headrace.json("copy", "store", "run/2", "store")["stored_bytes"] == 0
+    headrace("restore", "other", "run/latest", "out")
+    assert survey("out/tree") == survey("tree")
+    headrace("copy", "store", "absent", "third", status=1)
+    assert not os.path.exists("third")

@@ -111,7 +111,7 @@ TEST_F(Trees, NamesThatCouldLeadOutOfAFolderAreDamage) {
 
 TEST_F(Trees, AKindFromALaterVersionIsRefusedAsSuch) {
   EXPECT_EQ(failure_of([&] {
-              store::read_folder(get_, build_folder({{"tensor", static_cast<EntryKind>(8)}}));
+              store::read_folder(get_, build_folder({{"novel", static_cast<EntryKind>(9)}}));
             }),
             Errc::unsupported);
 }

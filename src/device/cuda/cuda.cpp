@@ -131,7 +131,12 @@ class CudaBackend final : public Backend {
  public:
   CudaBackend(int index, CUcontext context, std::uint64_t capacity, const DeviceOptions& options)
       : Backend(Kind::cuda, fmt::format("cuda:{}", index), capacity, options), index_(index), context_(context) {}
-  ~CudaBackend() override { drop_idle_pinned(); }
+  ~CudaBackend() override {
+    drop_idle_pinned();
+    const ContextScope scope(context_);
+    if (lender_ != nullptr) cudaStreamDestroy(lender_);
+    if (pool_ != nullptr) cudaMemPoolDestroy(pool_);
+  }
 
   [[nodiscard]] CUcontext context() const { return context_; }
   [[nodiscard]] bool shares_host_memory() const override { return false; }
@@ -191,6 +196,36 @@ class CudaBackend final : public Backend {
     const ContextScope scope(context_);
     cudaFree(memory);
   }
+  // cudaFree would wait for all work on the GPU, and hold up the calls of other threads meanwhile.
+  std::byte* take_borrowed(std::uint64_t size) override {
+    const ContextScope scope(context_);
+    std::call_once(pool_tried_, [&] {
+      cudaMemPoolProps properties{};
+      properties.allocType = cudaMemAllocationTypePinned;
+      properties.location = {cudaMemLocationTypeDevice, index_};
+      check(cudaStreamCreateWithFlags(&lender_, cudaStreamNonBlocking), "create a stream");
+      if (!succeeded(cudaMemPoolCreate(&pool_, &properties))) pool_ = nullptr;
+    });
+    if (pool_ == nullptr) return take_memory(size);
+    void* memory = nullptr;
+    check(cudaMallocFromPoolAsync(&memory, size, pool_, lender_), "allocate GPU memory");
+    check(cudaStreamSynchronize(lender_), "allocate GPU memory");
+    return static_cast<std::byte*>(memory);
+  }
+  void give_borrowed(std::byte* memory, std::uint64_t size) noexcept override {
+    if (pool_ == nullptr) return give_memory(memory, size);
+    const ContextScope scope(context_);
+    cudaFreeAsync(memory, lender_);
+    cudaStreamSynchronize(lender_);
+    cudaMemPoolTrimTo(pool_, 0);
+  }
+  [[nodiscard]] std::uint64_t free_memory() const override {
+    const ContextScope scope(context_);
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&free, &total), "ask how much GPU memory is free");
+    return free;
+  }
   std::byte* take_pinned(std::uint64_t size) override {
     const ContextScope scope(context_);
     void* memory = nullptr;
@@ -204,6 +239,9 @@ class CudaBackend final : public Backend {
 
   int index_;
   CUcontext context_;
+  std::once_flag pool_tried_;
+  cudaMemPool_t pool_ = nullptr;  // Null where the GPU has no pools.
+  cudaStream_t lender_ = nullptr;
 };
 
 int count_gpus() {

@@ -9,6 +9,7 @@
 #include <future>
 
 #include "base/error.hpp"
+#include "base/memory.hpp"
 #include "base/sizes.hpp"
 #include "headrace/text.hpp"
 
@@ -104,6 +105,9 @@ std::shared_ptr<Queue> HostBackend::make_queue() {
 std::shared_ptr<Queue> HostBackend::adopt_queue(void* /*native*/) {
   fail(Errc::invalid_argument, "a CUDA stream needs a CUDA device, not {}", name());
 }
+
+// Half, because the rest of the program draws on the same memory, and nothing refuses it until it is killed.
+std::uint64_t HostBackend::free_memory() const { return spare_host_memory() / 2; }
 
 std::byte* HostBackend::take_pinned(std::uint64_t size) {
   constexpr std::uint64_t kHugePage = 2 * kMiB;

@@ -25,6 +25,7 @@ class HostBackend : public Backend {
  private:
   std::byte* take_memory(std::uint64_t size) override { return take_pinned(size); }
   void give_memory(std::byte* memory, std::uint64_t /*size*/) noexcept override { give_pinned(memory); }
+  [[nodiscard]] std::uint64_t free_memory() const override;
   std::byte* take_pinned(std::uint64_t size) final;
   void give_pinned(std::byte* memory) noexcept final;
 };

@@ -57,13 +57,7 @@ void ChunkReader::fetch(std::span<CopyRead> neighbours, std::byte* stored) {
   }
 }
 
-void ChunkReader::read_copies(std::span<CopyRead> reads, Bytes& stored) {
-  std::size_t size = 0;
-  for (const CopyRead& read : reads) size += read.copy.slot.stored_size;
-  const TraceScope trace("read chunks", size);
-  stored.resize(size);
-
-  std::byte* next = stored.data();
+void ChunkReader::fetch_stored(std::span<CopyRead> reads, std::byte* stored) {
   for (std::size_t begin = 0, end = 0; begin < reads.size(); begin = end) {
     const Copy& first = reads[begin].copy;
     std::size_t length = 0;
@@ -72,12 +66,35 @@ void ChunkReader::read_copies(std::span<CopyRead> reads, Bytes& stored) {
          ++end) {
       length += reads[end].copy.slot.stored_size;
     }
-    fetch(reads.subspan(begin, end - begin), std::exchange(next, next + length));
+    fetch(reads.subspan(begin, end - begin), std::exchange(stored, stored + length));
   }
+}
+
+// Each goes where its delta is to be decoded.
+void ChunkReader::read_bases(std::span<CopyRead> reads) {
+  const auto needs_base = [](const CopyRead& read) { return read.good && read.copy.slot.is_delta(); };
+  std::vector<Request> bases;
+  for (const CopyRead& read : reads) {
+    if (needs_base(read)) bases.push_back({.hash = read.copy.slot.base, .into = read.into, .as_base = true});
+  }
+  try_every_copy(bases);
+  auto base = bases.begin();
+  for (CopyRead& read : reads) {
+    if (needs_base(read)) read.good = base++->good;
+  }
+}
+
+void ChunkReader::read_copies(std::span<CopyRead> reads, Bytes& stored) {
+  std::size_t size = 0;
+  for (const CopyRead& read : reads) size += read.copy.slot.stored_size;
+  const TraceScope trace("read chunks", size);
+  stored.resize(size);
+  fetch_stored(reads, stored.data());
+  read_bases(reads);
 
   const std::shared_ptr<Workspace> workspace = workspaces_.take();
   std::vector<ByteView> decoded;
-  next = stored.data();
+  const std::byte* next = stored.data();
   for (CopyRead& read : reads) {
     const Slot& slot = read.copy.slot;
     const ByteView bytes(std::exchange(next, next + slot.stored_size), slot.stored_size);
@@ -93,7 +110,7 @@ void ChunkReader::try_every_copy(std::span<Request> requests) {
   std::vector<std::vector<Copy>> copies(requests.size());
   for (std::size_t i = 0; i < requests.size(); ++i) {
     if (requests[i].good) continue;
-    copies[i] = index_.find(requests[i].hash);
+    copies[i] = requests[i].as_base ? index_.find_whole(requests[i].hash) : index_.find(requests[i].hash);
     std::erase_if(copies[i],
                   [&](const Copy& copy) { return !copy.pack->present || copy.slot.size != requests[i].into.size(); });
   }

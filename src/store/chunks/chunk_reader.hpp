@@ -23,6 +23,7 @@ class ChunkReader {
     Digest hash;
     std::span<std::byte> into;  // Of the chunk's size.
     bool good = false;
+    bool as_base = false;  // Only a whole copy will do.
   };
   // Tries every copy, and looks at the store again if none will do, since gc may have moved the chunk.
   void read(std::span<Request> requests);
@@ -40,6 +41,8 @@ class ChunkReader {
   };
   // Neighbours in one pack are read together. The stored bytes are left end to end in `stored`.
   void read_copies(std::span<CopyRead> reads, Bytes& stored);
+  // Only that much: decodes and checks nothing, and leaves `into` alone.
+  void fetch_stored(std::span<CopyRead> reads, std::byte* stored);
 
   // Reads that pack through `input` for the time being, whatever its name becomes.
   void keep_open(const std::string& pack_id, std::shared_ptr<const Disk::Input> input);
@@ -53,6 +56,7 @@ class ChunkReader {
   std::shared_ptr<const Disk::Input> open(const Pack& pack);
   void fetch(std::span<CopyRead> neighbours, std::byte* stored);
   void try_every_copy(std::span<Request> requests);
+  void read_bases(std::span<CopyRead> reads);
 
   Index& index_;
   Recycler<Workspace> workspaces_;

@@ -21,11 +21,11 @@ ChunkWriter::ChunkWriter(Index& index, Lease& lease, ThreadPool& workers)
 
 bool ChunkWriter::claim(const Digest& hash) {
   // In this order, because a chunk enters the index before it leaves the set.
-  if (const std::lock_guard lock(mutex_); unindexed_.contains(hash)) return false;
-  if (index_.can_reuse(hash)) return false;
+  if (const std::lock_guard lock(mutex_); !unindexed_.insert(hash).second) return false;
+  if (!index_.can_reuse(hash)) return true;
   const std::lock_guard lock(mutex_);
-  unindexed_.insert(hash);
-  return true;
+  unindexed_.erase(hash);
+  return false;
 }
 
 void ChunkWriter::write(ChunkGroup group) {
@@ -48,10 +48,11 @@ void ChunkWriter::write(ChunkGroup group) {
   });
 }
 
-Digest ChunkWriter::put(Bytes chunk) {
+Digest ChunkWriter::put(Bytes chunk, std::uint64_t* new_bytes) {
   if (chunk.size() > kLargestChunk) fail(Errc::unsupported, "an entry holds more than 16 MiB of attributes");
   const Digest hash = blake3::hash(chunk, xet::kChunkKey);
   if (claim(hash)) {
+    if (new_bytes != nullptr) *new_bytes += chunk.size();
     const auto owner = std::make_shared<const Bytes>(std::move(chunk));
     metadata_.add(hash, *owner);
     metadata_.owners.push_back(owner);
@@ -60,11 +61,15 @@ Digest ChunkWriter::put(Bytes chunk) {
   return hash;
 }
 
-void ChunkWriter::finish() {
+void ChunkWriter::flush() {
   write(std::exchange(metadata_, {}));
   tasks_.wait();
   packs_.flush();
-  index_.merge_some();
+}
+
+void ChunkWriter::finish(bool merge, std::uint64_t added_by_others) {
+  flush();
+  if (merge) index_.merge_some(added_by_others);
   index_.flush();
 }
 

@@ -33,25 +33,34 @@ struct ChunkGroup {
   std::vector<std::shared_ptr<const void>> owners;
 };
 
-// Stores each chunk that the store lacks, once, compressing in the background. One thread may call.
+// Stores each chunk that the store lacks, once, compressing in the background. Any thread may claim and append, and one
+// may do the rest.
 class ChunkWriter {
  public:
   ChunkWriter(Index& index, Lease& lease, ThreadPool& workers);
 
   // True the first time that a chunk is offered which the store lacks. The caller must then write it.
   bool claim(const Digest& hash);
+  // For chunks that are encoded already, as PackWriter::append.
+  void append(std::span<const Slot> slots, ByteView bytes) { packs_.append(slots, bytes); }
   // Blocks while the workers are far behind.
   void write(ChunkGroup group);
 
-  // Hashes, claims and writes one chunk of metadata.
-  Digest put(Bytes chunk);
+  // Hashes, claims and writes one chunk. If it is new, its size is added to `new_bytes`.
+  Digest put(Bytes chunk, std::uint64_t* new_bytes = nullptr);
+  // That call, for the code that writes trees.
+  auto putter() {
+    return [this](Bytes chunk) { return put(std::move(chunk)); };
+  }
 
   // Waits until no group is in use any more.
   void wait() { tasks_.wait(); }
   // Gives up what has not started and waits for the rest.
   void abandon() noexcept { tasks_.cancel(); }
-  // Everything claimed is durable and indexed when this returns.
-  void finish();
+  // Look-ups find everything that has been written when this returns.
+  void flush();
+  // Everything claimed is durable and indexed when this returns. The arguments are for Index::merge_some.
+  void finish(bool merge = true, std::uint64_t added_by_others = 0);
 
   [[nodiscard]] std::uint64_t written_bytes() const { return packs_.written_bytes() + index_.written_bytes(); }
 

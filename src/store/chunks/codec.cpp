@@ -6,6 +6,7 @@
 #include <zstd.h>
 
 #include "base/error.hpp"
+#include "kernels/host/planes.hpp"
 
 namespace headrace::store {
 
@@ -34,6 +35,10 @@ bool Decompressor::decode(Codec codec, ByteView stored, std::span<std::byte> chu
     case Codec::zstd:
       return ZSTD_decompressDCtx(context_.get(), chunk.data(), chunk.size(), stored.data(), stored.size()) ==
              chunk.size();
+    case Codec::planes:
+      return planes::decode(stored, nullptr, chunk);
+    case Codec::delta:
+      return planes::decode(stored, chunk.data(), chunk);
   }
   fail(Errc::unsupported, "a chunk uses codec {}, which this Headrace lacks; upgrade Headrace",
        static_cast<int>(codec));

@@ -5,6 +5,7 @@
 
 #include "base/bytes.hpp"
 #include "base/sizes.hpp"
+#include "kernels/planes.hpp"
 
 struct ZSTD_CCtx_s;
 struct ZSTD_DCtx_s;
@@ -14,7 +15,16 @@ namespace headrace::store {
 // No chunk is larger, raw or stored.
 inline constexpr std::uint32_t kLargestChunk = 16 * kMiB;
 
-enum class Codec : std::uint8_t { raw = 0, zstd = 1 };
+enum class Codec : std::uint8_t {
+  raw = 0,
+  zstd = 1,
+  planes = 2,
+  delta = 3,  // Planes of the XOR with another chunk, its base. A copy in any other codec is called whole.
+};
+
+constexpr Codec codec_of(planes::Coding coding) {
+  return coding == planes::Coding::raw ? Codec::raw : coding == planes::Coding::alone ? Codec::planes : Codec::delta;
+}
 
 // One thread at a time may use either of these.
 class Compressor {
@@ -32,7 +42,8 @@ class Decompressor {
  public:
   Decompressor();
 
-  // False unless `stored` decodes to exactly fill `chunk`. Throws Errc::unsupported at a codec of a later version.
+  // For a delta, `chunk` holds the base at first. False unless `stored` decodes to exactly fill it. Throws
+  // Errc::unsupported at a codec of a later version.
   [[nodiscard]] bool decode(Codec codec, ByteView stored, std::span<std::byte> chunk);
 
  private:

@@ -14,7 +14,7 @@
 namespace headrace::store {
 namespace {
 
-// These bound memory: about 100 bytes for each loose chunk, and 3.5 for each entry of a run being written.
+// These bound memory: about 130 bytes for each loose chunk, and 3.5 for each entry of a run being written.
 constexpr std::size_t kMostLoose = 1 << 18;
 constexpr std::uint64_t kMostInRun = 1 << 24;
 constexpr std::uint64_t kFilterBudget = 96 * kMiB;
@@ -30,8 +30,8 @@ std::shared_ptr<Pack> make_pack(PackName name, bool present, std::uint64_t size,
 }
 
 auto preference(const Copy& copy) {
-  return std::tuple(!copy.pack->present, copy.pack->name.retired(), std::string_view(copy.pack->name.id),
-                    copy.slot.ordinal);
+  return std::tuple(!copy.pack->present, copy.pack->name.retired(), copy.slot.is_delta(),
+                    std::string_view(copy.pack->name.id), copy.slot.ordinal);
 }
 
 }  // namespace
@@ -168,14 +168,46 @@ std::vector<Copy> Index::find(const Digest& hash) {
   return copies;
 }
 
+std::vector<Copy> Index::find_whole(const Digest& hash) {
+  std::vector<Copy> copies = find(hash);
+  std::erase_if(copies, [](const Copy& copy) { return !copy.pack->present || copy.slot.is_delta(); });
+  return copies;
+}
+
+std::vector<Copy> Index::find_decodable(const Digest& hash) {
+  std::vector<Copy> copies = find(hash);
+  std::erase_if(copies, [&](const Copy& copy) {
+    return !copy.pack->present || (copy.slot.is_delta() && find_whole(copy.slot.base).empty());
+  });
+  return copies;
+}
+
+bool Index::is_reusable(const Pack& pack) {
+  if (!pack.present || pack.name.retired()) return false;
+  if (!pack.whole.load()) pack.whole = disk_.status(pack.name.path()).value_or(Disk::Status{}).size == pack.size;
+  return *pack.whole.load();
+}
+
 bool Index::can_reuse(const Digest& hash) {
   const std::vector<Copy> copies = find(hash);
   return std::any_of(copies.begin(), copies.end(), [&](const Copy& copy) {
-    const Pack& pack = *copy.pack;
-    if (!pack.present || pack.name.retired()) return false;
-    if (!pack.whole.load()) pack.whole = disk_.status(pack.name.path()).value_or(Disk::Status{}).size == pack.size;
-    return *pack.whole.load();
+    return is_reusable(*copy.pack) && (!copy.slot.is_delta() || reusable_base(copy.slot.base));
   });
+}
+
+std::optional<Copy> Index::reusable_base(const Digest& hash) {
+  for (const Copy& copy : find_whole(hash)) {
+    if (is_reusable(*copy.pack)) return copy;
+  }
+  return std::nullopt;
+}
+
+std::optional<Copy> Index::base_near(const Digest& hash) {
+  for (const Copy& copy : find(hash)) {
+    if (!copy.slot.is_delta() && is_reusable(*copy.pack)) return copy;
+    if (std::optional<Copy> base = copy.slot.is_delta() ? reusable_base(copy.slot.base) : std::nullopt) return base;
+  }
+  return std::nullopt;
 }
 
 std::vector<std::shared_ptr<const Pack>> Index::packs() {
@@ -278,14 +310,15 @@ void Index::merge(const std::vector<std::shared_ptr<Run>>& runs) {
   load(list());
 }
 
-void Index::merge_some() {
+void Index::merge_some(std::uint64_t added_by_others) {
   const std::unique_lock lock(mutex_);
   load_if_stale();
   std::vector<std::shared_ptr<Run>> runs = runs_by_size();
   if (runs.size() <= kFewRuns) return;
   // The smallest runs, up to the last that does not dwarf those before it. So an entry's run grows by half each time
   // that it is rewritten.
-  const std::uint64_t budget = std::clamp<std::uint64_t>(16 * added_entries_, 2 * kMostLoose, kMostInRun);
+  const std::uint64_t budget =
+      std::clamp<std::uint64_t>(16 * (added_entries_ + added_by_others), 2 * kMostLoose, kMostInRun);
   std::size_t count = 0;
   for (std::uint64_t i = 0, total = 0; i < runs.size() && total + runs[i]->entries() <= budget;
        total += runs[i++]->entries()) {

@@ -39,10 +39,19 @@ class Index {
 
   [[nodiscard]] Disk& disk() const { return disk_; }
 
-  // Packs in use come first, then retired ones, then missing ones; within those, by id.
+  // Packs in use come first, then retired ones, then missing ones; within those, whole copies first, then by id.
   std::vector<Copy> find(const Digest& hash);
+  // Of those, the ones that are present and can serve as a base.
+  std::vector<Copy> find_whole(const Digest& hash);
+  // Those that are present, and are whole or have a base that is.
+  std::vector<Copy> find_decodable(const Digest& hash);
+
   // Whether a new snapshot may name the chunk without storing it.
   bool can_reuse(const Digest& hash);
+  // A whole copy that a new delta may rest on.
+  std::optional<Copy> reusable_base(const Digest& hash);
+  // The same of this chunk, or else of its own base: so deltas never form chains.
+  std::optional<Copy> base_near(const Digest& hash);
 
   // Those that are present.
   std::vector<std::shared_ptr<const Pack>> packs();
@@ -55,8 +64,8 @@ class Index {
   void add(const std::string& id, std::uint64_t size, std::span<const Slot> slots);
   // Makes every pack that we know of durable, and then runs that list them all.
   void flush();
-  // Merges runs if there are many, at a cost in proportion to what we have added.
-  void merge_some();
+  // Merges runs if there are many, at a cost in proportion to the chunks that we, and others on our behalf, have added.
+  void merge_some(std::uint64_t added_by_others = 0);
   // Merges all runs that it is worth merging, leaving out packs that are gone.
   void merge_all();
 
@@ -73,6 +82,8 @@ class Index {
 
     friend bool operator==(const Listing&, const Listing&) = default;
   };
+
+  bool is_reusable(const Pack& pack);
 
   // All of these need the exclusive lock.
   Listing list();

@@ -34,6 +34,7 @@ Bytes encode_pack_footer(std::string_view id, const PackTable& table) {
     body.number(slot.stored_size);
     body.fixed(slot.codec);
     body.fixed(table.stored_checks[slot.ordinal]);
+    if (slot.is_delta()) body.fixed(slot.base);
   }
   return make_footer(kMagic, body.bytes());
 }
@@ -53,6 +54,7 @@ PackTable read_pack_table(const Disk::Input& input, std::string_view id, std::st
     slot.ordinal = static_cast<std::uint16_t>(ordinal);
     slot.codec = decoder.fixed<Codec>();
     table.stored_checks.push_back(decoder.fixed<std::uint32_t>());
+    if (slot.is_delta()) slot.base = decoder.fixed<Digest>();
     offset += slot.stored_size;
   }
   decoder.require(decoder.at_end() && offset == footer.offset);

@@ -26,6 +26,9 @@ struct Slot {
   std::uint16_t ordinal = 0;
   Codec codec = Codec::raw;
   std::uint8_t zero = 0;
+  Digest base = {};  // Zeros, unless it is a delta.
+
+  [[nodiscard]] bool is_delta() const { return codec == Codec::delta; }
 };
 
 struct PackTable {

@@ -10,7 +10,7 @@
 namespace headrace::store {
 namespace {
 
-static_assert(sizeof(RunEntry) == 52 && std::has_unique_object_representations_v<RunEntry>);
+static_assert(sizeof(RunEntry) == 84 && std::has_unique_object_representations_v<RunEntry>);
 static_assert(sizeof(Bucket) == 16);
 
 constexpr std::string_view kMagic = "HRlookup";

@@ -44,10 +44,11 @@ bool is_lease_name(std::string_view name) {
   return name.size() > kTokenSize && is_hex(name.substr(0, kTokenSize)) && name[kTokenSize] == '.';
 }
 
-Lease::Lease(Disk& disk, Purpose purpose)
+Lease::Lease(Disk& disk, Purpose purpose, std::uint32_t guests)
     : disk_(disk),
       token_(random_token()),
-      name_(fmt::format("{}.{}.{}", token_, purpose == Purpose::gc ? "gc" : "save", this_process())) {
+      name_(fmt::format("{}.{}.{}", token_, purpose == Purpose::gc ? "gc" : "save", this_process())),
+      id_step_(std::uint64_t{guests} + 1) {
   disk_.make_folder(kLeases);
   disk_.make_folder(path({}));
   heart_ = std::jthread([this](const std::stop_token& stop) {
@@ -64,7 +65,20 @@ Lease::Lease(Disk& disk, Purpose purpose)
   });
 }
 
+Lease::Lease(Disk& disk, std::string name, std::uint32_t guests, std::uint32_t place)
+    : disk_(disk),
+      token_(name.substr(0, kTokenSize)),
+      name_(std::move(name)),
+      id_step_(std::uint64_t{guests} + 1),
+      next_id_(std::uint64_t{place} + 1) {
+  const std::string seat = path(fmt::format("guest-{}", place));
+  if (!guard([&] { return succeeds_unless(Errc::already_exists, [&] { disk_.create(seat).reset(); }); })) {
+    fail(Errc::invalid_argument, "part {} of this save has been started before; begin another save", place);
+  }
+}
+
 Lease::~Lease() {
+  if (!heart_.joinable()) return;
   heart_ = {};
   try {
     remove_tree(disk_, path({}));
@@ -75,7 +89,11 @@ Lease::~Lease() {
 
 std::string Lease::path(std::string_view name) const { return join_path(join_path(kLeases, name_), name); }
 
-std::string Lease::new_id() { return fmt::format("{}{:08x}", token_, next_id_++); }
+std::string Lease::new_id() {
+  const std::uint64_t number = next_id_.fetch_add(id_step_);
+  if (number > UINT32_MAX) fail(Errc::unsupported, "one save cannot write more files than this; divide it");
+  return fmt::format("{}{:08x}", token_, number);
+}
 
 // Renews the folder's time, by the file system's clock.
 void Lease::beat() {
@@ -86,6 +104,12 @@ void Lease::beat() {
 
 void Lease::require_held() {
   if (disk_.status(path({}))) return;
+  if (!heart_.joinable()) {
+    fail(Errc::lease_lost,
+         "{} shows no such save: it has been given up, or it was begun in another folder; every part must reach the "
+         "same store",
+         disk_.location());
+  }
   fail(Errc::lease_lost, "{}: this work stalled, so gc revoked its lease and it stopped safely; run it again",
        disk_.location());
 }

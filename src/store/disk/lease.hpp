@@ -24,8 +24,13 @@ class Lease {
  public:
   enum class Purpose { save, gc };
 
-  Lease(Disk& disk, Purpose purpose);
+  // Up to `guests` other processes may work under it.
+  Lease(Disk& disk, Purpose purpose, std::uint32_t guests = 0);
+  // Works under another's lease, as one of its guests. Each place, counted from 0, can be taken once.
+  Lease(Disk& disk, std::string name, std::uint32_t guests, std::uint32_t place);
   ~Lease();
+
+  [[nodiscard]] const std::string& name() const { return name_; }
 
   [[nodiscard]] const std::string& token() const { return token_; }
   [[nodiscard]] std::string path(std::string_view name) const;
@@ -53,8 +58,10 @@ class Lease {
   Disk& disk_;
   const std::string token_;
   const std::string name_;
-  std::atomic<std::uint32_t> next_id_ = 0;
-  std::jthread heart_;
+  // The owner and its guests take the numbers in turn.
+  const std::uint64_t id_step_;
+  std::atomic<std::uint64_t> next_id_ = 0;
+  std::jthread heart_;  // Only the owner has one.
 };
 
 // As Lease::others_running, but changes nothing and so judges no lease by its age.

@@ -17,7 +17,7 @@ struct Conflicts {
     damage_in([&] { entries = read_folder(get, folder); });
     for (const Entry& entry : entries) {
       const Selection* part = selection.within(entry.name);
-      if (part == nullptr || entry.kind == EntryKind::unsaved) continue;
+      if (part == nullptr || entry.kind == EntryKind::unsaved || entry.kind == EntryKind::array) continue;
       const std::optional<struct stat> status = there.child_status(entry.name);
       if (!status) continue;
       const bool is_folder = S_ISDIR(status->st_mode);

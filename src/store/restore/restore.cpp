@@ -9,6 +9,7 @@
 #include "store/input/choose_device.hpp"
 #include "store/restore/conflicts.hpp"
 #include "store/restore/file_writer.hpp"
+#include "store/restore/state_files.hpp"
 #include "store/snapshots/catalog.hpp"
 
 namespace headrace {
@@ -49,6 +50,8 @@ class Restorer {
         restore_folder(std::move(place), *part, descend(depth));
       } else if (place.entry.kind == EntryKind::unsaved) {
         tally_.warn(place.path, "was not saved: " + place.entry.target);
+      } else if (place.entry.kind == EntryKind::array) {
+        tally_.damaged(place.path, "is an array, which a snapshot of files cannot hold");
       } else if (!defer_if_linked(place)) {
         restore_alone(std::move(place));
       }
@@ -138,21 +141,28 @@ RestoreReport Store::restore(std::string_view name, const std::filesystem::path&
   require_store(*disk_);
   const Snapshot snapshot = open_snapshot(*disk_, name);
   const Device device = given_or_host(execution_);
+  ProgressMeter meter(execution_.progress);
+  const auto conclude = [&](RestoreReport report) {
+    if (!report.damaged.empty()) require_still_exists(*disk_, snapshot);
+    report.snapshot = snapshot.info;
+    return report;
+  };
+  if (snapshot.info.kind == SnapshotKind::state) {
+    OpenCheckpoint checkpoint(disk_, snapshot);
+    return conclude(restore_state(
+        checkpoint, [&] { return open_destination(destination); }, options, device, meter));
+  }
   Index index(*disk_);
   ChunkReader reader(index, device);
   const GetChunk get = reader.getter();
 
   return reading(*disk_, snapshot, [&] {
     const Selection selection = Selection::of(options.only, get, snapshot.root, snapshot.info.name);
-    ProgressMeter meter(execution_.progress);
     meter.begin("restoring", options.only.empty() ? snapshot.info.bytes : selection.bytes(get, snapshot.root));
     PosixFile folder = open_destination(destination);
     require_no_conflicts(get, snapshot.root, selection, folder, options.overwrite, disk_->location());
-    RestoreReport report = Restorer(reader, device.backend().workers(), std::move(folder), options.overwrite, meter)
-                               .restore(snapshot.root, selection);
-    if (!report.damaged.empty()) require_still_exists(*disk_, snapshot);
-    report.snapshot = snapshot.info;
-    return report;
+    return conclude(Restorer(reader, device.backend().workers(), std::move(folder), options.overwrite, meter)
+                        .restore(snapshot.root, selection));
   });
 }
 

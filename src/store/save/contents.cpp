@@ -66,7 +66,7 @@ class Outbox {
 class ContentSaver {
  public:
   ContentSaver(std::span<Node* const> files, ChunkWriter& writer, ProgressMeter& meter)
-      : files_(files), writer_(writer), meter_(meter), list_([&](Bytes node) { return writer.put(std::move(node)); }) {}
+      : files_(files), writer_(writer), meter_(meter), list_(writer.putter()) {}
 
   void save(ChunkedReader& reader) {
     while (const std::optional<ChunkedBatch> batch = reader.next()) {

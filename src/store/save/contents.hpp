@@ -15,7 +15,7 @@ struct ContentCounts {
 };
 
 // Reads the files through `device`, gives their new chunks to `writer`, and fills in each one's content or leaves it
-// unsaved. Only new chunks come back from the device.
+// unsaved. Only new chunks come back from the device. Files that hold arrays are left unread, for save_typed_files.
 ContentCounts save_contents(std::span<Node* const> files, std::chrono::steady_clock::time_point examined,
                             const Device& device, ChunkWriter& writer, ProgressMeter& meter);
 

@@ -13,6 +13,7 @@ struct Node {
   Entry entry;
   // A file whose content so far is only a size, and whose stamp is only its change time.
   bool unread = false;
+  bool holds_arrays = false;  // Found out when it is opened.
   const Node* folder = nullptr;
   std::string own_path;  // Kept for folders and the saved paths themselves.
   std::vector<Node> children;

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/trace.hpp"
 #include "store/save/describe.hpp"
+#include "store/save/typed_files.hpp"
 
 namespace headrace::store {
 namespace {
@@ -79,7 +80,16 @@ void Opener::open_more() {
                [](const OpenFile& open) { return open.file != nullptr; });
   if (examined_again) examined_ = std::chrono::steady_clock::now();
   std::this_thread::sleep_until(examined_ + kTick);
-  workers_.parallel_for(ready_.size(), [&](std::size_t i) { expose_mapped_writes(*ready_[i].file); });
+  workers_.parallel_for(ready_.size(), [&](std::size_t i) {
+    expose_mapped_writes(*ready_[i].file);
+    Node& node = *files_[ready_[i].id];
+    node.holds_arrays = node.holds_arrays || !typed_ranges_of(*ready_[i].file, node.entry.content.size).empty();
+  });
+}
+
+std::deque<Opener::OpenFile> Opener::open_all() {
+  while (opened_ < files_.size()) open_more();
+  return std::move(ready_);
 }
 
 std::optional<Input> Opener::next() {
@@ -88,7 +98,7 @@ std::optional<Input> Opener::next() {
     if (ready_.empty()) return std::nullopt;
     OpenFile& open = ready_.front();
     // A read of an earlier run may have failed meanwhile.
-    if (!files_[open.id]->unread) {
+    if (!files_[open.id]->unread || files_[open.id]->holds_arrays) {
       ready_.pop_front();
       continue;
     }

@@ -17,19 +17,22 @@ namespace headrace::store {
 // tick after its change time was seen; any edit from then on must alter it. This needs no clock to agree with another.
 class Opener {
  public:
-  // The files were examined no later than `examined`.
-  Opener(std::span<Node* const> files, std::chrono::steady_clock::time_point examined, ThreadPool& workers)
-      : files_(files), examined_(examined), workers_(workers) {}
-
-  std::optional<Input> next();
-
- private:
   struct OpenFile {
     std::size_t id = 0;
     std::shared_ptr<PosixFile> file;
     std::uint64_t position = 0;
   };
 
+  // The files were examined no later than `examined`.
+  Opener(std::span<Node* const> files, std::chrono::steady_clock::time_point examined, ThreadPool& workers)
+      : files_(files), examined_(examined), workers_(workers) {}
+
+  // Passes over the files that hold arrays, and marks them so.
+  std::optional<Input> next();
+  // In place of that: all the files, whatever they hold.
+  std::deque<OpenFile> open_all();
+
+ private:
   void open_more();
 
   const std::span<Node* const> files_;

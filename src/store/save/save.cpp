@@ -8,24 +8,12 @@
 #include "store/input/choose_device.hpp"
 #include "store/save/contents.hpp"
 #include "store/save/scan.hpp"
+#include "store/save/typed_files.hpp"
 #include "store/snapshots/publish.hpp"
 
 namespace headrace {
 namespace store {
 namespace {
-
-Timestamp now() {
-  timespec time{};
-  ::clock_gettime(CLOCK_REALTIME, &time);
-  return {time.tv_sec, static_cast<std::uint32_t>(time.tv_nsec)};
-}
-
-// The newest of the series, if it can be read. Any snapshot would be correct; this one is likely to be alike.
-Ref default_parent(Disk& disk, const Name& name) {
-  const std::vector<Version> series = list_series(disk, name);
-  const std::optional<Snapshot> newest = series.empty() ? std::nullopt : read_snapshot(disk, series.back().key);
-  return newest ? newest->root : Ref{};
-}
 
 // That the parent names a chunk proves nothing: the parent may be forgotten at any moment, and gc may have retired the
 // chunk's pack before our lease began.
@@ -89,8 +77,8 @@ Ref store_folder(std::vector<Node>& nodes, const PutChunk& put, SaveReport& repo
 }
 
 // Makes all that the snapshot needs durable, and gives its root.
-Ref store_tree(Disk& disk, Lease& lease, std::vector<Node>& roots, ScanOptions scanning, const Execution& execution,
-               SaveReport& report) {
+Ref store_tree(Disk& disk, Lease& lease, std::vector<Node>& roots, ScanOptions scanning, const Ref& parent,
+               const Execution& execution, SaveReport& report) {
   ProgressMeter meter(execution.progress);
   meter.begin("scanning");
   const Device host = given_or_host(execution);
@@ -106,16 +94,19 @@ Ref store_tree(Disk& disk, Lease& lease, std::vector<Node>& roots, ScanOptions s
   const Device device = choose_device(execution, host, total_size(plan.files));
   report.device = device.name();
   ChunkWriter writer(index, lease, device.backend().workers());
-  const auto read = [&](const std::vector<Node*>& files) {
-    const ContentCounts counts = save_contents(files, examined, device, writer, meter);
+  const auto count = [&](const ContentCounts& counts) {
     report.read_bytes += counts.read_bytes;
     report.snapshot.new_bytes += counts.new_bytes;
+  };
+  const auto read = [&](std::vector<Node*> files) {
+    count(save_contents(files, examined, device, writer, meter));
+    std::erase_if(files, [](const Node* file) { return !file->unread; });
+    count(save_typed_files(files, parent, device, reader, writer, meter));
   };
   read(plan.files);
   read(plan.fill_in_other_names());
 
-  const Ref root = store_folder(
-      roots, [&](Bytes chunk) { return writer.put(std::move(chunk)); }, report);
+  const Ref root = store_folder(roots, writer.putter(), report);
   writer.finish();
   report.snapshot.stored_bytes = writer.written_bytes();
   return root;
@@ -128,23 +119,17 @@ SaveReport Store::save(const std::vector<std::filesystem::path>& paths, const Sa
   using namespace store;
   Disk& disk = *disk_;
   // Whatever can be refused is refused before anything is created.
-  const Name name = Name::parse(options.name);
-  if (name.is_latest()) {
-    fail(Errc::invalid_argument, "'latest' always stands for the newest snapshot; choose another name");
-  }
+  const Name name = name_for_saving(options.name);
   std::vector<Node> roots = name_paths(paths, disk.location());
-  if (store_exists(disk) && !options.replace && !name.label.empty()) require_unused(disk, name);
-  ScanOptions scanning{options.exclude, disk.location(), {}, {}, {}};
-  // A parent that is named must exist, even where it is not used.
-  const Ref named_parent = options.parent.empty() ? Ref{} : open_snapshot(disk, options.parent).root;
-  if (!options.reread) scanning.parent = options.parent.empty() ? default_parent(disk, name) : named_parent;
+  const Ref parent = admit_save(disk, name, options.replace, options.parent);
+  const ScanOptions scanning{options.exclude, disk.location(), options.reread ? Ref{} : parent, {}, {}};
 
   prepare_for_writing(disk);
   Lease lease(disk, Lease::Purpose::save);
   return lease.guard([&] {
     SaveReport report;
     report.snapshot.time = now();
-    const Ref root = store_tree(disk, lease, roots, scanning, execution_, report);
+    const Ref root = store_tree(disk, lease, roots, scanning, parent, execution_, report);
     report.snapshot.complete = report.unsaved.empty();
     Record record{report.snapshot, root};
     publish(disk, lease, name, options.replace, record);

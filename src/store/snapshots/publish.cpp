@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "store/disk/config.hpp"
 #include "store/disk/layout.hpp"
 
 namespace headrace::store {
@@ -85,14 +86,34 @@ bool try_to_publish(Disk& disk, Lease& lease, const Version& version, bool first
 }
 
 [[noreturn]] void fail_in_use(Disk& disk, const Name& name) {
-  fail(Errc::already_exists, "{} already has a snapshot '{}'; choose another name, or pass --replace", disk.location(),
-       name.text());
+  fail(Errc::already_exists, "{} already has a snapshot '{}'; choose another name, or ask to replace it (--replace)",
+       disk.location(), name.text());
 }
 
 }  // namespace
 
-void require_unused(Disk& disk, const Name& name) {
-  if (!list_versions(disk, name.key()).empty()) fail_in_use(disk, name);
+Name name_for_saving(std::string_view text) {
+  Name name = Name::parse(text);
+  if (name.is_latest()) {
+    fail(Errc::invalid_argument, "'latest' always stands for the newest snapshot; choose another name");
+  }
+  return name;
+}
+
+Ref admit_save(Disk& disk, const Name& name, bool replace, std::string_view parent) {
+  if (store_exists(disk) && !replace && !name.label.empty() && !list_versions(disk, name.key()).empty()) {
+    fail_in_use(disk, name);
+  }
+  if (!parent.empty()) return open_snapshot(disk, parent).root;
+  const std::vector<Version> series = list_series(disk, name);
+  const std::optional<Snapshot> newest = series.empty() ? std::nullopt : read_snapshot(disk, series.back().key);
+  return newest ? newest->root : Ref{};
+}
+
+Timestamp now() {
+  timespec time{};
+  ::clock_gettime(CLOCK_REALTIME, &time);
+  return {time.tv_sec, static_cast<std::uint32_t>(time.tv_nsec)};
 }
 
 void publish(Disk& disk, Lease& lease, const Name& wanted, bool replace, Record& record) {

@@ -5,8 +5,15 @@
 
 namespace headrace::store {
 
-// Throws Errc::already_exists.
-void require_unused(Disk& disk, const Name& name);
+// Throws Errc::invalid_argument at a name that no snapshot may be saved under.
+Name name_for_saving(std::string_view text);
+
+// Refuses a name that is in use or a parent that is missing, before anything is created. Gives the root of the parent:
+// by default the newest of the series, if it can be read. Any snapshot would be correct; that one is likely to be
+// alike.
+Ref admit_save(Disk& disk, const Name& name, bool replace, std::string_view parent);
+
+Timestamp now();
 
 // Makes the record visible and durable; all that it names must be durable already. Of several saves of one name without
 // `replace`, exactly one succeeds. Fills in the name, making a label where there is none, and the sequence number.

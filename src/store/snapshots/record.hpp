@@ -7,7 +7,7 @@ namespace headrace::store {
 
 struct Record {
   SnapshotInfo info;
-  Ref root;  // A folder that holds the saved paths.
+  Ref root;  // A folder that holds the saved paths, or the arrays.
 };
 
 Bytes encode_record(const Record& record);

@@ -46,6 +46,17 @@ void diff(const GetChunk& get, const Ref& from_folder, const Ref& to_folder, con
 
 void walk_tree(const GetChunk& get, const Ref& folder, const Visit& visit) { walk(get, folder, {}, 0, visit); }
 
+void walk_chunks(const GetChunk& get, const Ref& folder, const std::function<void(const Ref&)>& visit) {
+  const auto walk_content = [&](const Ref& content) {
+    walk_list(get, content, [&](const Ref& ref) {
+      if (ref.level != Ref::kHole) visit(ref);
+      return true;
+    });
+  };
+  walk_content(folder);
+  walk_tree(get, folder, [&](const std::string& /*path*/, const Entry& entry) { walk_content(entry.content); });
+}
+
 void diff_trees(const GetChunk& get, const Ref& from, const Ref& to, const std::function<void(const Change&)>& report) {
   diff(get, from, to, {}, 0, report);
 }

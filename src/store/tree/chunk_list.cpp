@@ -51,10 +51,11 @@ void ListBuilder::close(std::size_t depth) {
   const std::vector<Ref> members = std::exchange(open_[depth], {});
   if (members.size() == 1) return add_at(depth + 1, members[0]);
   Encoder encoder;
-  Ref node{{}, 0, static_cast<std::uint8_t>(Ref::kChunk + 1 + depth)};
+  Ref node{{}, 0, Ref::kChunk + 1};
   for (const Ref& member : members) {
     encode(encoder, member);
     node.size += member.size;
+    node.level = std::max<std::uint8_t>(node.level, member.level + 1);
   }
   node.hash = put_(encoder.take());
   add_at(depth + 1, node);
@@ -87,6 +88,18 @@ std::vector<Ref> read_node(const GetChunk& get, const Ref& node) {
   }
   decoder.require(left == 0);
   return members;
+}
+
+void read_list(const GetChunk& get, const Ref& ref, std::uint64_t offset, std::span<std::byte> into) {
+  std::fill(into.begin(), into.end(), std::byte{0});
+  walk_list_between(get, ref, offset, offset + into.size(), [&](std::uint64_t start, const Ref& chunk) {
+    if (chunk.level == Ref::kHole) return;
+    const Bytes bytes = get(chunk.hash);
+    Decoder(bytes, "a list of chunks").require(bytes.size() == chunk.size);
+    const std::uint64_t begin = std::max(start, offset);
+    const std::uint64_t end = std::min(start + chunk.size, offset + into.size());
+    std::copy_n(&bytes[begin - start], end - begin, &into[begin - offset]);
+  });
 }
 
 }  // namespace headrace::store

@@ -38,7 +38,7 @@ class ListBuilder {
  public:
   explicit ListBuilder(PutChunk put) : put_(std::move(put)) {}
 
-  // A chunk or a hole. Empty ones are left out.
+  // A chunk, a hole or a whole list. Empty ones are left out.
   void add(const Ref& ref);
   [[nodiscard]] std::uint64_t size() const { return size_; }
   // After either, the next `add` starts another list.
@@ -62,5 +62,29 @@ void walk_list(const GetChunk& get, const Ref& ref, const Visit& visit) {
   if (ref.size == 0 || !visit(ref) || !ref.is_node()) return;
   for (const Ref& child : read_node(get, ref)) walk_list(get, child, visit);
 }
+
+// Calls visit(offset, chunk or hole), in order, for those that `wanted(offset, size)` accepts. It is asked of nodes
+// too.
+template <class Wanted, class Visit>
+void walk_list_where(const GetChunk& get, const Ref& ref, const Wanted& wanted, const Visit& visit) {
+  std::uint64_t offset = 0;
+  walk_list(get, ref, [&](const Ref& each) {
+    const bool taken = wanted(offset, each.size);
+    if (taken && each.is_node()) return true;
+    if (taken) visit(offset, each);
+    offset += each.size;
+    return false;
+  });
+}
+
+template <class Visit>
+void walk_list_between(const GetChunk& get, const Ref& ref, std::uint64_t begin, std::uint64_t end,
+                       const Visit& visit) {
+  walk_list_where(
+      get, ref, [&](std::uint64_t offset, std::uint64_t size) { return offset < end && offset + size > begin; }, visit);
+}
+
+// Fills `into` with the list's bytes from `offset` on, which it must have.
+void read_list(const GetChunk& get, const Ref& ref, std::uint64_t offset, std::span<std::byte> into);
 
 }  // namespace headrace::store

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/sizes.hpp"
+#include "formats/dtype.hpp"
 #include "kernels/host/blake3.hpp"
 
 namespace headrace::store {
@@ -15,9 +16,11 @@ constexpr std::uint64_t kStamped = 2;
 constexpr std::uint64_t kHasAttributes = 4;
 
 // The stored numbers are those of the enumerators.
-static_assert(static_cast<int>(EntryKind::file) == 0 && static_cast<int>(EntryKind::unsaved) == 7);
+static_assert(static_cast<int>(EntryKind::file) == 0 && static_cast<int>(EntryKind::array) == 8);
 
-bool has_content(EntryKind kind) { return kind == EntryKind::file || kind == EntryKind::folder; }
+bool has_content(EntryKind kind) {
+  return kind == EntryKind::file || kind == EntryKind::folder || kind == EntryKind::array;
+}
 bool has_target(EntryKind kind) { return kind == EntryKind::symlink || kind == EntryKind::unsaved; }
 bool is_device(EntryKind kind) { return kind == EntryKind::character_device || kind == EntryKind::block_device; }
 
@@ -32,6 +35,7 @@ void encode(Encoder& encoder, const Entry& entry) {
   encoder.number(metadata.gid);
   encoder.time(metadata.modified);
   if (has_content(entry.kind)) encode(encoder, entry.content);
+  if (entry.kind == EntryKind::array) encode(encoder, entry.sharding);
   if (has_target(entry.kind)) encoder.text(entry.target);
   if (is_device(entry.kind)) {
     encoder.number(entry.major);
@@ -59,19 +63,24 @@ std::string decode_name(Decoder& decoder) {
 Entry decode_entry(Decoder& decoder) {
   Entry entry;
   entry.name = decode_name(decoder);
-  decoder.require(entry.name != "." && entry.name != ".." && entry.name.find('/') == std::string::npos);
   const std::uint64_t kind = decoder.number();
   const std::uint64_t flags = decoder.number();
-  if (kind > static_cast<std::uint64_t>(EntryKind::unsaved) || flags > (kLinked | kStamped | kHasAttributes)) {
+  if (kind > static_cast<std::uint64_t>(EntryKind::array) || flags > (kLinked | kStamped | kHasAttributes)) {
     fail(Errc::unsupported, "the entry '{}' was written by a newer Headrace; upgrade to read it", entry.name);
   }
   entry.kind = static_cast<EntryKind>(kind);
+  decoder.require(entry.kind == EntryKind::array ||
+                  (entry.name != "." && entry.name != ".." && entry.name.find('/') == std::string::npos));
   Metadata& metadata = entry.metadata;
   metadata.mode = static_cast<std::uint32_t>(decoder.number(07777));
   metadata.uid = decoder.number32();
   metadata.gid = decoder.number32();
   metadata.modified = decoder.time();
   if (has_content(entry.kind)) entry.content = decode_ref(decoder);
+  if (entry.kind == EntryKind::array) {
+    entry.sharding = decode_sharding(decoder);
+    decoder.require(entry.content.size == formats::byte_size(size_of(entry.sharding.type), entry.sharding.shape));
+  }
   if (has_target(entry.kind)) entry.target = decode_name(decoder);
   if (is_device(entry.kind)) {
     entry.major = decoder.number32();

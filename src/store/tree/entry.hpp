@@ -6,11 +6,16 @@
 
 #include "headrace/store.hpp"
 #include "store/tree/chunk_list.hpp"
+#include "store/tree/sharding.hpp"
 
 namespace headrace::store {
 
 // Folders nest no deeper in a snapshot, so that walking one cannot exhaust the stack.
 inline constexpr std::size_t kDeepest = 2048;
+
+// The root of a snapshot of state holds arrays, and a file of this name with the other values. safetensors reserves the
+// same name.
+inline constexpr std::string_view kValuesName = "__metadata__";
 
 struct Attribute {
   std::string name;
@@ -41,7 +46,8 @@ struct Entry {
   std::string name;
   EntryKind kind = EntryKind::file;
   Metadata metadata;
-  Ref content;         // A file's bytes, or a folder's encoded entries.
+  Ref content;         // A file's or an array's bytes, or a folder's encoded entries.
+  Sharding sharding;   // Of an array.
   std::string target;  // A symlink's target, or why the entry is unsaved.
   std::uint32_t major = 0;
   std::uint32_t minor = 0;
@@ -54,8 +60,8 @@ struct Entry {
   std::optional<Timestamp> stamp;
 
   [[nodiscard]] bool same_contents(const Entry& other) const {
-    return kind == other.kind && content == other.content && target == other.target && major == other.major &&
-           minor == other.minor;
+    return kind == other.kind && content == other.content && sharding == other.sharding && target == other.target &&
+           major == other.major && minor == other.minor;
   }
 
   friend bool operator==(const Entry&, const Entry&) = default;
@@ -78,7 +84,7 @@ class FolderBuilder {
   Encoder piece_;
 };
 
-// By name. Every name is one harmless component of a path; a folder that holds any other is damaged.
+// By name. Every name but an array's is one harmless component of a path; a folder that holds any other is damaged.
 std::vector<Entry> read_folder(const GetChunk& get, const Ref& folder);
 
 // Null where there is none.

@@ -12,6 +12,7 @@
 #include "store/input/choose_device.hpp"
 #include "store/snapshots/publish.hpp"
 #include "store/upkeep/marks.hpp"
+#include "store/upkeep/rebase.hpp"
 #include "store/upkeep/rescue.hpp"
 #include "store/upkeep/retirement.hpp"
 
@@ -54,12 +55,14 @@ struct Survey {
         reader(index, device) {
     std::map<std::string, std::shared_ptr<const Pack>> indexed;
     for (const std::shared_ptr<const Pack>& pack : index.packs()) indexed[pack->name.id] = pack;
-    std::map<std::string, PackMarks> marks = mark_live_chunks(snapshots, reader, meter);
+    Marks marks = mark_live_chunks(snapshots, reader, device.backend().workers(), meter);
+    families = std::move(marks.families);
+    rebase_gain = keep_worth_rebasing(families);
     for (const PackName& name : candidates) {
       const std::shared_ptr<const Pack>& pack = indexed[name.id];
       if (!pack || pack->name != name || pack->in_doubt || is_running(running, name.id.substr(0, kTokenSize))) continue;
       const std::uint64_t size = pack->size != 0 ? pack->size : disk.status(name.path()).value_or(Disk::Status{}).size;
-      verdicts.push_back(judge(*pack, size, std::move(marks[name.id])));
+      verdicts.push_back(judge(*pack, size, std::move(marks.packs[name.id])));
     }
     std::stable_sort(verdicts.begin(), verdicts.end(),
                      [](const Verdict& a, const Verdict& b) { return a.live_size < b.live_size; });
@@ -80,6 +83,8 @@ struct Survey {
   Index index;
   ChunkReader reader;
   std::vector<Verdict> verdicts;  // The least alive first.
+  std::vector<Family> families;
+  std::uint64_t rebase_gain = 0;
 };
 
 class Collector {
@@ -89,15 +94,30 @@ class Collector {
 
   GcReport collect() {
     if (round(false)) round(true);
+    // Only now, because it takes space before it gives any.
+    if (rebase_families() && round(false)) round(true);
     report_.freed_bytes = deleted_bytes_ - std::min(deleted_bytes_, written_bytes_);
     return report_;
   }
 
  private:
+  // True if it may have written something. Without room for it, the rest of gc has still done its work.
+  bool rebase_families() {
+    if (families_.empty() || !report_.damaged.empty()) return false;
+    Index index(disk_, &lease_);
+    ChunkReader reader(index);
+    std::uint64_t written = 0;
+    const bool fitted = succeeds_unless(
+        Errc::no_space, [&] { written = rebase(families_, reader, lease_, device_.backend().workers(), meter_); });
+    written_bytes_ += written;
+    return !fitted || written > 0;
+  }
+
   // True if it retired packs that a fresh marking can delete at once.
   bool round(bool last) {
     Survey survey(disk_, &lease_, device_, meter_);
     if (!unawaited_.empty()) survey.retirements[unawaited_] = {};
+    families_ = std::move(survey.families);
     // What the marking saw as forgotten or replaced must stay so after a power cut.
     tidy_snapshots(disk_);
 
@@ -184,6 +204,7 @@ class Collector {
   std::string unawaited_;  // The token of a retirement that found nothing running, and so needs no note.
   std::uint64_t deleted_bytes_ = 0;
   std::uint64_t written_bytes_ = 0;
+  std::vector<Family> families_;  // As the last round found them.
   GcReport report_;
 };
 
@@ -191,6 +212,7 @@ GcReport estimate(Disk& disk, const Execution& execution) {
   ProgressMeter meter(execution.progress);
   const Survey survey(disk, nullptr, given_or_host(execution), meter);
   GcReport report;
+  (survey.running.empty() ? report.freed_bytes : report.pending_bytes) = survey.rebase_gain;
   for (const Verdict& pack : survey.verdicts) {
     if (!pack.keep) {
       (survey.running.empty() || survey.is_ripe(pack.name) ? report.freed_bytes : report.pending_bytes) +=

@@ -30,9 +30,12 @@ bool Rescuer::rescue(std::span<const Slot> slots) {
   std::vector<std::vector<Copy>> wanted;
   for (const Slot& slot : slots) {
     meter_.advance(slot.stored_size);
-    if (const std::lock_guard lock(mutex_); unflushed_.contains(slot.hash)) continue;
+    if (const std::lock_guard lock(mutex_); unflushed_.contains({slot.hash, slot.base})) continue;
     std::vector<Copy>& copies = wanted.emplace_back(reader_.index().find(slot.hash));
-    std::erase_if(copies, [](const Copy& copy) { return !copy.pack->present; });
+    // A whole copy may be somebody's base, and no other delta's base is sure to stay.
+    std::erase_if(copies, [&](const Copy& copy) {
+      return !copy.pack->present || (copy.slot.is_delta() && copy.slot.base != slot.base);
+    });
   }
 
   bool all = true;
@@ -61,7 +64,7 @@ bool Rescuer::rescue(std::span<const Slot> slots) {
     packs_.append(moved, bytes);
     wanted = std::move(still_wanted);
     const std::lock_guard lock(mutex_);
-    for (const Slot& slot : moved) unflushed_.insert(slot.hash);
+    for (const Slot& slot : moved) unflushed_.emplace(slot.hash, slot.base);
   }
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <mutex>
-#include <unordered_set>
+#include <set>
 
 #include "base/progress.hpp"
 #include "store/chunks/chunk_reader.hpp"
@@ -31,7 +31,7 @@ class Rescuer {
   ProgressMeter& meter_;
   PackWriter packs_;
   std::mutex mutex_;
-  std::unordered_set<Digest, DigestHasher> unflushed_;
+  std::set<std::pair<Digest, Digest>> unflushed_;  // Hashes and bases.
 };
 
 }  // namespace headrace::store

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <utility>
 #include <vector>
@@ -42,6 +43,8 @@ struct CheckedCopies {
       slots.back().offset = std::exchange(offset, offset + read.copy.slot.stored_size);
     }
   }
+
+  [[nodiscard]] bool all_good() const { return std::find(good.begin(), good.end(), false) == good.end(); }
 
   std::vector<bool> good;
   std::vector<Slot> slots;  // With their offsets in `stored`.

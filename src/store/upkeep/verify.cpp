@@ -83,7 +83,8 @@ class Verifier {
       for (std::size_t i = 0; i < copies.size(); ++i) {
         const std::uint16_t ordinal = copies[i].slot.ordinal;
         if (!checked.good[i]) bad.insert(ordinal);
-        if (!checked.good[i] || checks[i] != table.stored_checks[ordinal]) ++altered;
+        // A delta that is as it was written fails only for want of its base, which may rightly have gone.
+        if ((!checked.good[i] && !copies[i].slot.is_delta()) || checks[i] != table.stored_checks[ordinal]) ++altered;
       }
     });
     if (altered > 0 && disk_.status(path)) {
@@ -157,6 +158,10 @@ class Verifier {
     }
     // It may lie in a pack whose table is damaged, or have been moved since the packs were read.
     if (Bytes chunk; !damage_in([&] { chunk = get_(ref.hash); })) return fits(chunk.size());
+    for (const Copy& delta : std::vector(copies)) {
+      const std::vector<Copy> bases = delta.slot.is_delta() ? index_.find(delta.slot.base) : std::vector<Copy>();
+      copies.insert(copies.end(), bases.begin(), bases.end());
+    }
     for (const Copy& copy : copies) {
       if (!copy.pack->present) findings.damaged[copy.pack->name.path()] = copy.pack->name.path() + " is missing";
     }

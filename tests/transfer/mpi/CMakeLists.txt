@@ -1,7 +1,7 @@
 add_library(headrace_mpi_test_main OBJECT ${PROJECT_SOURCE_DIR}/tests/support/mpi/main.cpp)
 target_link_libraries(headrace_mpi_test_main PUBLIC headrace_test_support MPI::MPI_CXX)
 
-add_executable(headrace_mpi_tests exchange_test.cpp failures_test.cpp messages_test.cpp)
+add_executable(headrace_mpi_tests   exchange_test.cpp failures_test.cpp messages_test.cpp ${PROJECT_SOURCE_DIR}/tests/store/mpi/collective_test.cpp)
 target_link_libraries(headrace_mpi_tests PRIVATE
   headrace_mpi_test_main headrace_test_support headrace_mpi_objects headrace_objects)
 

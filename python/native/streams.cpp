@@ -1,0 +1,96 @@
+// Devices and streams, and what runs on them without a store: hashing and file transfers.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <headrace/chunking.hpp>
+#include <headrace/transfer.hpp>
+
+#include "arrays.hpp"
+
+namespace headrace::python {
+namespace {
+
+namespace nb = nanobind;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+std::vector<Chunk> cut(const Arrays& array, const Stream& stream, const ChunkerOptions& options) {
+  Chunker chunker(stream, options);
+  std::vector<Chunk> chunks = chunker.update(array.packed());
+  for (const Chunk& chunk : chunker.finish()) chunks.push_back(chunk);
+  return chunks;
+}
+
+std::vector<std::tuple<std::uint64_t, std::uint64_t, std::string>> list_chunks(const Arrays& array,
+                                                                               const Stream& stream, bool fixed,
+                                                                               std::uint64_t size) {
+  std::vector<std::tuple<std::uint64_t, std::uint64_t, std::string>> listed;
+  for (const Chunk& chunk : cut(array, stream, {fixed ? ChunkerKind::fixed : ChunkerKind::gear, size})) {
+    listed.emplace_back(chunk.offset, chunk.size, to_xet_hex(chunk.hash));
+  }
+  return listed;
+}
+
+std::string xet_hash(const Arrays& array, const Stream& stream) {
+  XetHasher hasher;
+  for (const Chunk& chunk : cut(array, stream, {})) hasher.add(chunk);
+  return to_xet_hex(hasher.finish());
+}
+
+std::string blake3_hash(const Arrays& array, const Stream& stream) {
+  const ConstSpan bytes = array.packed();
+  return to_hex(blake3_batch({&bytes, 1}, stream)[0]);
+}
+
+}  // namespace
+
+void bind_streams(nb::module_& module) {
+  nb::class_<Device>(module, "Device")
+      .def_static(
+          "open", [](const std::string& name) { return Device::open(name); }, WithoutGil());
+  nb::class_<Stream>(module, "Stream")
+      .def(nb::init<Device>())
+      .def_static("adopt",
+                  [](const Device& device, std::uintptr_t handle) {
+                    return Stream::from_cuda(device, reinterpret_cast<void*>(handle));
+                  })
+      .def("synchronize", &Stream::synchronize, WithoutGil());
+
+  module.def("chunks", list_chunks, WithoutGil());
+  module.def("xet_hash", xet_hash, WithoutGil());
+  module.def("blake3_hash", blake3_hash, WithoutGil());
+
+  nb::class_<Transfer>(module, "Transfer")
+      .def("done", &Transfer::done, WithoutGil())
+      .def(
+          "wait", [](const Transfer& transfer) { return transfer.wait().bytes; }, WithoutGil());
+  nb::enum_<FileMode>(module, "FileMode")
+      .value("read", FileMode::read)
+      .value("write", FileMode::write)
+      .value("update", FileMode::update);
+  nb::class_<File>(module, "File")
+      .def_static(
+          "open",
+          [](const std::filesystem::path& path, FileMode mode, bool direct_io) {
+            return File::open(path, mode, {direct_io});
+          },
+          WithoutGil())
+      .def("size", &File::size, WithoutGil())
+      .def("sync", &File::sync, WithoutGil())
+      .def(
+          "read",
+          [](const File& file, std::uint64_t offset, const Arrays& array, const Stream& stream) {
+            return read_async(file, offset, array.packed(), stream);
+          },
+          WithoutGil())
+      .def(
+          "write",
+          [](const File& file, std::uint64_t offset, const Arrays& array, const Stream& stream) {
+            return write_async(file, offset, array.packed(), stream);
+          },
+          WithoutGil());
+}
+
+}  // namespace headrace::python

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <utility>
+
+#include "store/chunks/pack.hpp"
+
+namespace headrace::store {
+
+// Keeps the bases that deltas were made on, as a device decodes them. Saves pass over all of them in one order, so it
+// evicts nothing to make room, only what a whole save did not use. It is never asked whether the store has a chunk, and
+// what it gives is checked. Any thread may call.
+class BaseCache {
+ public:
+  struct Base {
+    Bytes bytes;
+    std::uint32_t width;  // As in DecodeTask.
+  };
+
+  explicit BaseCache(std::uint64_t budget) : budget_(budget) {}
+
+  [[nodiscard]] std::shared_ptr<const Base> find(const Digest& hash) const {
+    const std::lock_guard lock(mutex_);
+    const auto found = entries_.find(hash);
+    return found == entries_.end() ? nullptr : found->second.base;
+  }
+
+  void keep(const Digest& hash, ByteView bytes, std::uint32_t width) {
+    std::unique_lock lock(mutex_);
+    if (const auto found = entries_.find(hash); found != entries_.end()) {
+      found->second.used = true;
+    } else if (const std::uint64_t size = bytes.size() + kEntrySize; size <= budget_ - size_) {
+      size_ += size;
+      Entry& entry = entries_[hash] = {nullptr, size, true};
+      lock.unlock();
+      auto base = std::make_shared<const Base>(Base{{bytes.begin(), bytes.end()}, width});
+      lock.lock();
+      entry.base = std::move(base);
+    }
+  }
+
+  // Between saves.
+  void drop_unused() {
+    const std::lock_guard lock(mutex_);
+    for (auto entry = entries_.begin(); entry != entries_.end();) {
+      const bool used = std::exchange(entry->second.used, false);
+      if (!used) size_ -= entry->second.size;
+      entry = used ? std::next(entry) : entries_.erase(entry);
+    }
+  }
+
+ private:
+  static constexpr std::uint64_t kEntrySize = 160;
+
+  struct Entry {
+    std::shared_ptr<const Base> base;
+    std::uint64_t size;
+    bool used;
+  };
+
+  const std::uint64_t budget_;
+  mutable std::mutex mutex_;
+  std::unordered_map<Digest, Entry, DigestHasher> entries_;
+  std::uint64_t size_ = 0;
+};
+
+}  // namespace headrace::store

@@ -1,0 +1,74 @@
+"""The writer and reader for torch.distributed.checkpoint."""
+
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import torch.distributed.checkpoint as dcp
+from states import bits, command
+
+import headrace
+
+pytestmark = pytest.mark.filterwarnings("ignore:torch.distributed is disabled")
+
+
+def run_ranks(action, device, count):
+    program = [sys.executable, Path(__file__).with_name("ranks.py"), action, device]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    ranks = [subprocess.Popen([*program, str(rank), str(count)], env=environment) for rank in range(count)]
+    try:
+        assert [rank.wait(timeout=240) for rank in ranks] == [0] * count
+    finally:
+        for rank in ranks:
+            rank.kill()
+
+
+def test_fsdp_state_saves_from_three_ranks_and_loads_on_two(store, device):
+    run_ranks("save", device, 3)
+    assert [each.name for each in store.list()] == ["now", "later", "odd"]
+    run_ranks("load", device, 2)
+    whole = store.load("later", framework="torch")
+    assert torch.equal(whole["matrix"], torch.arange(100 * 1001).reshape(100, 1001))
+    assert whole["optimizer"]["param_groups"][0]["betas"] == (0.9, 0.999)
+    store.gc()
+    assert command("verify", "store")["sound"]
+
+
+def test_either_kind_of_save_loads_the_other_way(store, device):
+    def state(scale):
+        tensor = torch.arange(6.0, device=device).reshape(2, 3) * scale
+        return {
+            "model": {"w": tensor.T, "tied": tensor.T},
+            "rng": (scale, torch.ones(2) * scale),
+            "groups": [{"lr": scale}, 7],
+        }
+
+    store.save("plain", state(2))
+    into = state(0)
+    into["model"]["w"] = into["model"]["w"].double()
+    dcp.load(into, storage_reader=headrace.torch.Reader("store", "plain"))
+    into["model"]["w"] = into["model"]["w"].float()
+    assert bits(into) == bits(state(2))
+    dcp.async_save(state(3), storage_writer=headrace.torch.Writer(store, "unused"), checkpoint_id="planned").result()
+    assert bits(store.load("planned", framework="torch")) == bits(state(3))
+
+
+def test_modes_that_cannot_be_served_are_refused(store):
+    class Halving(dcp.DefaultSavePlanner):
+        def transform_object(self, write_item, object):
+            return object / 2
+
+    state = {"w": torch.ones(3)}
+    with pytest.raises(dcp.CheckpointException, match="planner made it"):
+        dcp.async_save(state, storage_writer=headrace.torch.Writer(store, "a"), planner=Halving()).result()
+    with pytest.raises(headrace.InvalidArgumentError, match="use_collectives"):
+        dcp.save(state, storage_writer=headrace.torch.Writer(store, "a"), use_collectives=False)
+    with pytest.raises(headrace.InvalidArgumentError, match="another process"):
+        pickle.dumps(headrace.torch.Writer(store, "a"))
+    assert store.list() == []
+    dcp.save(state, storage_writer=headrace.torch.Writer(store, "a"), planner=Halving())
+    assert store.load("a")["w"].tolist() == [0.5] * 3
