@@ -91,7 +91,7 @@ def hold_ups(run: Run, folder: Path) -> None:
     measure_async(
         run,
         "DCP async_save, pinned staging kept, 8 threads",
-        lambda turn: async_save(run.state, storage_writer=writer, checkpoint_id=folder / f"dcp-{turn}"),
+        lambda turn: async_save({"model": run.state}, storage_writer=writer, checkpoint_id=folder / f"dcp-{turn}"),
         lambda turn: shutil.rmtree(folder / f"dcp-{turn}"),
         3,
     )
@@ -109,7 +109,7 @@ def hold_ups(run: Run, folder: Path) -> None:
             measure_async(
                 run,
                 f"dcp.async_save with our Writer, {label}",
-                lambda turn: async_save(run.state, storage_writer=headrace.torch.Writer(store, f"b/{turn}")),
+                lambda turn: async_save({"model": run.state}, storage_writer=headrace.torch.Writer(store, f"b/{turn}")),
                 lambda _: None,
                 3,
             )
@@ -135,7 +135,7 @@ def peers(run: Run, folder: Path, count: int) -> None:
         writer = FileSystemWriter(folder / "dcp", thread_count=threads, cache_staged_state_dict=True)
         times = []
         for _ in range(count + 1):
-            times.append(timed(lambda: async_save(run.state, storage_writer=writer).result())[0])  # type: ignore[union-attr]  # noqa: B023
+            times.append(timed(lambda: async_save({"model": run.state}, storage_writer=writer).result())[0])  # type: ignore[union-attr]  # noqa: B023
             shutil.rmtree(folder / "dcp")
         run.report(f"DCP save, pinned staging kept, {threads} threads", min(times))
 

@@ -31,12 +31,30 @@ class Batch:
         self._handle = None if stream is None else _devices.handle_of(stream)
         self._frameworks: set[str] = set()
         self._torch: Any = sys.modules.get("torch")
-        self._plain_tensors = (self._torch.Tensor, self._torch.nn.Parameter) if self._torch else ()
+        self._plain_tensors: tuple[type, ...] = ()
+        if torch := self._torch:
+            self._plain_tensors = (torch.Tensor, torch.nn.Parameter)
+            self._usual_types = (torch.bfloat16, torch.float32, torch.float16)
+            self._to_dlpack = torch.utils.dlpack.to_dlpack
         self._written: list[Any] = []
 
     def add_source(self, name: str, array: Any) -> str | None:
         """Gives the name of an earlier array that is the very same memory, if there is one."""
         try:
+            # Training waits for every microsecond of this, so the usual tensor goes the short way.
+            if (
+                type(array) in self._plain_tensors
+                and array.dtype in self._usual_types
+                and array.is_cuda
+                and not array.is_neg()
+            ):
+                try:
+                    same = self.native.add(name, self._to_dlpack(array))
+                except (BufferError, RuntimeError):
+                    pass
+                else:
+                    self._frameworks.add("torch")
+                    return same
             return self._add(name, array, writing=False)
         except TypeError as reason:
             raise UnsupportedValueError(f"cannot take '{name}': {reason}") from None
@@ -122,7 +140,7 @@ class Batch:
         if tensor.itemsize == 1 and tensor.is_floating_point():
             tensor, dtype = tensor.view(torch.uint8), str(tensor.dtype).removeprefix("torch.")
         try:
-            capsule = torch.utils.dlpack.to_dlpack(tensor)
+            capsule = self._to_dlpack(tensor)
         except (BufferError, RuntimeError) as error:
             raise TypeError(f"PyTorch cannot hand it over: {error}") from None
         return self.native.add(name, capsule, dtype)

@@ -16,6 +16,7 @@ from ._errors import DamagedError, UnsupportedValueError
 from ._frameworks import numpy_dtype
 
 DEEPEST = 100
+_STAND_INS = {"": "array", "__metadata__": "__metadata__#2"}
 _SUPPORTED = "dicts, lists, tuples, arrays, numbers, strings, bytes and None"
 
 Path = tuple[str | int, ...]
@@ -37,7 +38,7 @@ def array_name(path: str) -> str:
     """One that a snapshot and a safetensors file accept."""
     if not (path.isascii() and path.isprintable()):
         path = path.encode(errors="backslashreplace").decode().replace("\0", "\\0")
-    return {"": "array", "__metadata__": "__metadata__#2"}.get(path, path[:16000])
+    return _STAND_INS.get(path) or path[:16000]
 
 
 class Encoder:
@@ -83,7 +84,7 @@ class Encoder:
     def _mapping(self, mapping: Mapping[Any, Any], path: str, depth: int) -> Any:
         prefix = path and path + "."
         body: Any
-        if all(type(key) is str and key[:1] != "$" and _is_utf8(key) for key in mapping):
+        if set(map(type, mapping)) <= {str} and "$" not in (keys := "".join(mapping)) and _is_utf8(keys):
             body = {key: self.encode(item, prefix + key, depth) for key, item in mapping.items()}
         else:
             body = {"$dict": []}

@@ -60,6 +60,10 @@ std::optional<std::string> Arrays::add(std::string name, const nb::ndarray<nb::r
     std::uint64_t below = 0;
     std::uint64_t extent = 1;
     for (std::size_t d = 0; d < array.ndim(); ++d) {
+      // CuPy divides a negative stride by the element's size as if it were unsigned. This undoes that, and changes no
+      // other.
+      const auto size = static_cast<std::int64_t>(array.itemsize());
+      described.strides[d] = static_cast<std::int64_t>(described.strides[d] * array.itemsize()) / size;
       const std::uint64_t reach = (described.shape[d] - 1) * std::abs(described.strides[d]);
       extent += reach;
       if (described.strides[d] < 0) below += reach;

@@ -84,11 +84,11 @@ constexpr std::uint32_t coded_size(std::uint32_t cost, std::uint32_t distinct) {
 // For a symbol that makes up `count` of a plane's `symbols`.
 constexpr std::uint32_t weight_code(std::uint32_t count, std::uint32_t symbols) {
   const std::uint32_t slots = (count * ((kSlots << 16) / symbols) + (1 << 15)) >> 16;
-  if (slots <= 64) return slots == 0 ? 0 : slots - 1;
+  const std::uint32_t weight = slots == 0 ? 0 : slots - 1;
   // A float has the same form, with more bits.
-  const auto bits = std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<std::int32_t>(slots - 1)));
+  const auto bits = std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<std::int32_t>(weight)));
   const std::uint32_t code = ((bits + (1 << 17)) >> 18) - ((127 + 4) << 5);
-  return code < 255 ? code : 255;
+  return weight < 64 ? weight : code < 255 ? code : 255;
 }
 
 // A symbol costs at most log2(9/8) bits more than its slots say, so with this margin of 0.2 a plane that is coded
@@ -97,20 +97,30 @@ constexpr bool worth_coding(std::uint32_t cost, std::uint32_t distinct, std::uin
   return coded_size(cost, distinct) + symbols / 40 < symbols;
 }
 
-// Whether to take the delta is judged by a sample: one line in this many. It is odd, so that it cuts across rows.
+// Whether to take the delta, and which planes are noise, is judged by a sample: one line in so many. That number is
+// odd, so that the sample cuts across rows.
 inline constexpr std::uint32_t kSampleLine = 64;
 constexpr std::uint32_t sample_step(std::uint32_t size) { return size < kLargest / 4 ? 1 : 7; }
 
-// Of a plane of `symbols`, where `sampled` of them would cost this much.
-constexpr std::uint32_t likely_size(std::uint32_t cost, std::uint32_t distinct, std::uint32_t sampled,
-                                    std::uint32_t symbols) {
-  const std::uint32_t size = distinct == 1 ? 1 : coded_size(cost / sampled * symbols, distinct);
-  return size < symbols ? size : symbols;
-}
+// What the sample says of a chunk.
+struct Guess {
+  // Takes in a plane of `symbols`, of which `sampled` would cost this much.
+  constexpr void add(std::uint32_t plane, std::uint32_t cost, std::uint32_t distinct, std::uint32_t sampled,
+                     std::uint32_t symbols) {
+    const std::uint32_t whole_cost = cost / sampled * symbols;
+    const bool promises = distinct == 1 || worth_coding(whole_cost, distinct, symbols);
+    size += 2 + (distinct == 1 ? 1 : promises ? coded_size(whole_cost, distinct) : symbols);
+    promising |= promises ? 1 << plane : 0;
+  }
+
+  // The others stay raw without being counted.
+  [[nodiscard]] constexpr bool promises(std::uint32_t plane) const { return (promising >> plane & 1) != 0; }
+
+  std::uint32_t size = 1;
+  std::uint32_t promising = 0;
+};
 
 // A delta keeps its base alive, so it must be a quarter smaller.
-constexpr bool worth_delta(std::uint32_t delta_size, std::uint32_t alone_size) {
-  return 4 * delta_size <= 3 * alone_size;
-}
+constexpr bool worth_delta(Guess delta, Guess alone) { return 4 * delta.size <= 3 * alone.size; }
 
 }  // namespace headrace::planes

@@ -1,7 +1,9 @@
 #include "kernels/reference/planes.hpp"
 
 #include <algorithm>
+#include <cfenv>
 
+#include "kernels/host/planes.hpp"
 #include "kernels/plane_coder.hpp"
 #include "support/data.hpp"
 #include "support/devices.hpp"
@@ -198,6 +200,17 @@ TEST_P(Planes, IsSafeOnDamagedInput) {
     EXPECT_TRUE(!strictly || *strictly == decoded) << "round " << round;
   }
   EXPECT_GT(wrong, 100);
+}
+
+TEST(HostPlanes, DoNotDependOnTheRoundingMode) {
+  const Bytes chunk = weights(kLargest, 2);
+  for (const int mode : {FE_DOWNWARD, FE_UPWARD}) {
+    Bytes stored(kLargest);
+    std::fesetround(mode);
+    stored.resize(planes::encode(chunk, 2, nullptr, stored.data()).size);
+    std::fesetround(FE_TONEAREST);
+    EXPECT_TRUE(stored == reference::encode_planes(chunk, 2).bytes);
+  }
 }
 
 HEADRACE_TEST_ON_EVERY_DEVICE(Planes);

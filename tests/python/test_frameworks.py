@@ -1,5 +1,6 @@
 """PyTorch, CuPy and JAX."""
 
+import gc
 import signal
 import subprocess
 import sys
@@ -116,13 +117,16 @@ def test_a_save_is_ordered_on_a_busy_stream(store, gpu, budgets):
 def test_a_nearly_full_gpu_still_saves(store, gpu):
     tensor = torch.randn(100_000_000, device="cuda")
     expected = tensor.cpu()
+    gc.collect()
     torch.cuda.empty_cache()
     filler = torch.empty(torch.cuda.mem_get_info()[0] - (48 << 20), dtype=torch.uint8, device="cuda")
-    pending = store.save_async("a", tensor)
-    store.load("a", into=tensor.zero_())
+    try:
+        pending = store.save_async("a", tensor)
+        store.load("a", into=tensor.copy_(torch.zeros_like(expected)))
+    finally:
+        del filler
+        torch.cuda.empty_cache()
     assert pending.result().captured_on_device < 48 << 20
-    del filler
-    torch.cuda.empty_cache()
     assert torch.equal(tensor.cpu(), expected)
 
 

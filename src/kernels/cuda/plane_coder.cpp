@@ -17,7 +17,7 @@ class CudaCoder final : public PlaneCoder {
         encodings_(stream_.device(), most_tasks),
         decodings_(stream_.device(), most_tasks),
         results_(stream_.device(), most_tasks),
-        plans_(stream_.device(), most_tasks * sizeof(cuda::ChunkPlan)) {
+        plans_(stream_.device(), most_tasks * (sizeof(cuda::ChunkPlan) + sizeof(std::uint32_t))) {
     cuda::load_encoder(stream_.device());
     cuda::load_decoder(stream_.device());
   }
@@ -26,10 +26,16 @@ class CudaCoder final : public PlaneCoder {
   std::span<const planes::Encoded> encode(std::span<const EncodeTask> tasks, Span scratch, Span out) override {
     require_room(tasks.size());
     std::byte* place = scratch.data();
-    for (std::size_t i = 0; i < tasks.size(); place += tasks[i++].size) encodings_[i] = {tasks[i], place};
+    std::uint32_t widest = 1;
+    for (std::size_t i = 0; i < tasks.size(); place += tasks[i++].size) {
+      encodings_[i] = {tasks[i], place};
+      widest = std::max(widest, tasks[i].width);
+    }
     if (!tasks.empty()) {
       auto* const plans = reinterpret_cast<cuda::ChunkPlan*>(plans_.span().data());
-      cuda::encode_planes(stream_, {encodings_.data(), plans, results_.data(), out.data()}, tasks.size());
+      auto* const sizes = reinterpret_cast<std::uint32_t*>(plans + results_.size());
+      cuda::encode_planes(stream_, {encodings_.data(), plans, sizes, results_.data(), out.data()}, tasks.size(),
+                          widest);
     }
     stream_.synchronize();
     return {results_.data(), tasks.size()};

@@ -20,12 +20,13 @@ struct ChunkPlan {
 struct Encoding {
   const PlacedTask* tasks;
   ChunkPlan* plans;
+  std::uint32_t* sizes;  // Those of the plans again, where they are quick to add up.
   planes::Encoded* results;
   std::byte* out;
 };
 
-void encode_planes(const Stream& stream, const Encoding& encoding, std::uint32_t count);
 // No task is wider than `widest`.
+void encode_planes(const Stream& stream, const Encoding& encoding, std::uint32_t count, std::uint32_t widest);
 void decode_planes(const Stream& stream, const DecodeTask* tasks, std::uint32_t count, std::uint32_t widest);
 
 void load_encoder(const Device& device);

@@ -13,7 +13,8 @@ namespace {
 using namespace planes;
 
 constexpr unsigned kTile = 4096;
-constexpr unsigned kFewestWarps = 4;
+constexpr unsigned kFewestWarps = 2;
+constexpr unsigned kPrefetchDistance = 512;
 
 struct Table {
   std::array<unsigned, 256> shares;
@@ -84,6 +85,8 @@ class PlaneReader {
   __device__ __forceinline__ void fetch() {
     fetched_low_ = byte_at(position_);
     fetched_high_ = byte_at(position_ + 1);
+    if (position_ + kPrefetchDistance < size_)
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(bytes_ + position_ + kPrefetchDistance));
     position_ += 2 * kLanes;
   }
 

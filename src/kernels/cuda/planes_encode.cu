@@ -1,6 +1,8 @@
 // Two kernels, each with a block for a chunk. The first counts, chooses, and codes planes into scratch memory with a
 // warp for each. Only then is it known where each chunk goes, and the second puts it together there.
 
+#include <algorithm>
+
 #include "device/cuda/launch.hpp"
 #include "kernels/cuda/planes.cuh"
 #include "kernels/cuda/planes.hpp"
@@ -10,13 +12,12 @@ namespace {
 
 using namespace planes;
 
-constexpr unsigned kWarps = 4;
-constexpr unsigned kThreads = 32 * kWarps;
+constexpr unsigned kMostWarps = 4;
 constexpr unsigned kAssemblyThreads = 256;
 // Rows are fetched this many at a time, ahead of the chain of states.
 constexpr int kAhead = 8;
 
-using Counts = std::array<std::array<unsigned, 256>, kWidest>;
+using Counts = std::array<unsigned, 256>;
 // For each symbol: its share, and 2^32 divided by its slots.
 using Table = std::array<uint2, 256>;
 
@@ -44,32 +45,35 @@ __device__ std::uint8_t* scratch_end(const PlacedTask& task, unsigned index) {
   return end - reinterpret_cast<std::uintptr_t>(end) % 2;
 }
 
-__device__ __noinline__ void count(const EncodeTask& task, bool delta, unsigned step, Counts& counts) {
+__device__ __noinline__ void count(const EncodeTask& task, bool delta, unsigned step, unsigned wanted_planes,
+                                   Counts* counts) {
   __syncthreads();
-  for (unsigned i = threadIdx.x; i < task.width * 256; i += kThreads) counts[i / 256][i % 256] = 0;
+  for (unsigned i = threadIdx.x; i < task.width * 256; i += blockDim.x) counts[i / 256][i % 256] = 0;
   __syncthreads();
   constexpr unsigned kInLine = kSampleLine / sizeof(Unit);
   const unsigned size = task.size;
   const unsigned last_plane = task.width - 1;
+#pragma unroll 2
   for (unsigned offset = threadIdx.x / kInLine * step * kSampleLine + threadIdx.x % kInLine * sizeof(Unit);
-       offset < size; offset += kThreads / kInLine * step * kSampleLine) {
+       offset < size; offset += blockDim.x / kInLine * step * kSampleLine) {
     Unit unit = load_unit(task.chunk + offset, size - offset);
     xor_base(unit, delta ? task.base : nullptr, offset, size);
 #pragma unroll
     for (unsigned i = 0; i < sizeof(Unit); ++i) {
-      if (offset + i < size) atomicAdd(&counts[i & last_plane][unit[i / 4] >> i % 4 * 8 & 255], 1);
+      if (offset + i < size && (wanted_planes >> (i & last_plane) & 1) != 0)
+        atomicAdd(&counts[i & last_plane][unit[i / 4] >> i % 4 * 8 & 255], 1);
     }
   }
   __syncthreads();
 }
 
 // Every warp works out the same.
-__device__ unsigned likely_chunk_size(const EncodeTask& task, bool delta, Counts& counts) {
-  count(task, delta, sample_step(task.size), counts);
+__device__ Guess guess_at(const EncodeTask& task, bool delta, Counts* counts) {
+  count(task, delta, sample_step(task.size), UINT32_MAX, counts);
   unsigned sampled = 0;
   for (unsigned symbol = lane_id(); symbol < 256; symbol += 32) sampled += counts[0][symbol];
   sampled = warp_sum(sampled);
-  unsigned size = header_size(task.width);
+  Guess guess;
   for (unsigned plane = 0; plane < task.width; ++plane) {
     unsigned cost = 0;
     unsigned distinct = 0;
@@ -77,9 +81,9 @@ __device__ unsigned likely_chunk_size(const EncodeTask& task, bool delta, Counts
       cost += cost_of(counts[plane][symbol], counts[plane][symbol], sampled);
       distinct += counts[plane][symbol] != 0 ? 1 : 0;
     }
-    size += likely_size(warp_sum(cost), warp_sum(distinct), sampled, task.size / task.width);
+    guess.add(plane, warp_sum(cost), warp_sum(distinct), sampled, task.size / task.width);
   }
-  return size;
+  return guess;
 }
 
 __device__ __forceinline__ void put_symbol(unsigned& state, uint2 entry, std::uint16_t*& words) {
@@ -159,10 +163,12 @@ __device__ unsigned encode_plane(const Plane& plane, const unsigned* counts, Tab
   return end - start;
 }
 
-__global__ void __launch_bounds__(kThreads) encode_chunks(Encoding job) {
+__global__ void __launch_bounds__(32 * kMostWarps) encode_chunks(Encoding job) {
   __shared__ PlacedTask task;
-  __shared__ Counts counts;
-  __shared__ std::array<Table, kWarps> tables;
+  // One table for each warp, and then counts for each plane.
+  extern __shared__ Table tables[];  // NOLINT(modernize-avoid-c-arrays): CUDA's form for a size given at the launch.
+  const unsigned warps = blockDim.x / 32;
+  auto* const counts = reinterpret_cast<Counts*>(tables + warps);
   __shared__ ChunkPlan plan;
   if (threadIdx.x == 0) {
     task = job.tasks[blockIdx.x];
@@ -170,11 +176,14 @@ __global__ void __launch_bounds__(kThreads) encode_chunks(Encoding job) {
   }
   __syncthreads();
 
-  const bool delta = task.base != nullptr &&
-                     worth_delta(likely_chunk_size(task, true, counts), likely_chunk_size(task, false, counts));
-  count(task, delta, 1, counts);
-  for (unsigned index = threadIdx.x / 32; index < task.width; index += kWarps) {
-    const unsigned stated = encode_plane(plane_of(task, delta, index), counts[index].data(), tables[index % kWarps],
+  const Guess alone = guess_at(task, false, counts);
+  const Guess based = task.base == nullptr ? alone : guess_at(task, true, counts);
+  const bool delta = worth_delta(based, alone);
+  const Guess guess = delta ? based : alone;
+  count(task, delta, 1, guess.promising, counts);
+  for (unsigned index = threadIdx.x / 32; index < task.width; index += warps) {
+    if (!guess.promises(index)) continue;
+    const unsigned stated = encode_plane(plane_of(task, delta, index), counts[index].data(), tables[index % warps],
                                          scratch_end(task, index));
     if (lane_id() == 0) plan.stated[index] = static_cast<std::uint16_t>(stated);
   }
@@ -186,12 +195,21 @@ __global__ void __launch_bounds__(kThreads) encode_chunks(Encoding job) {
   plan.encoded =
       size >= task.size ? Encoded{task.size, Coding::raw} : Encoded{size, delta ? Coding::delta : Coding::alone};
   job.plans[blockIdx.x] = plan;
+  job.sizes[blockIdx.x] = plan.encoded.size;
   job.results[blockIdx.x] = plan.encoded;
 }
 
+// In whole words, wherever `out` starts.
 __device__ void copy_plane(const Plane& plane, std::uint8_t* out) {
-#pragma unroll 8
-  for (unsigned i = threadIdx.x; i < plane.symbols; i += kAssemblyThreads) out[i] = static_cast<std::uint8_t>(plane[i]);
+  const unsigned head = min(plane.symbols, static_cast<unsigned>(-reinterpret_cast<std::uintptr_t>(out) % 4));
+  const unsigned words = (plane.symbols - head) / 4;
+#pragma unroll 4
+  for (unsigned word = threadIdx.x; word < words; word += kAssemblyThreads) {
+    const unsigned at = head + 4 * word;
+    *reinterpret_cast<unsigned*>(out + at) = plane[at] | plane[at + 1] << 8 | plane[at + 2] << 16 | plane[at + 3] << 24;
+  }
+  const unsigned odd = threadIdx.x < head ? threadIdx.x : threadIdx.x + 4 * words;
+  if (odd < plane.symbols) out[odd] = static_cast<std::uint8_t>(plane[odd]);
 }
 
 __global__ void __launch_bounds__(kAssemblyThreads) assemble_chunks(Encoding job) {
@@ -203,7 +221,8 @@ __global__ void __launch_bounds__(kAssemblyThreads) assemble_chunks(Encoding job
   }
   __syncthreads();
   unsigned before = 0;
-  for (unsigned i = threadIdx.x; i < blockIdx.x; i += kAssemblyThreads) before += job.plans[i].encoded.size;
+#pragma unroll 8
+  for (unsigned i = threadIdx.x; i < blockIdx.x; i += kAssemblyThreads) before += job.sizes[i];
   before = warp_sum(before);
   if (lane_id() == 0) atomicAdd(&offset, static_cast<unsigned long long>(before));
   __syncthreads();
@@ -230,8 +249,10 @@ __global__ void __launch_bounds__(kAssemblyThreads) assemble_chunks(Encoding job
 
 }  // namespace
 
-void encode_planes(const Stream& stream, const Encoding& encoding, std::uint32_t count) {
-  device::launch(stream, encode_chunks, {count, kThreads}, encoding);
+void encode_planes(const Stream& stream, const Encoding& encoding, std::uint32_t count, std::uint32_t widest) {
+  // Warps without a plane would only take the place of other blocks.
+  const unsigned warps = std::min(widest, kMostWarps);
+  device::launch(stream, encode_chunks, {count, 32 * warps, warps * sizeof(Table) + widest * sizeof(Counts)}, encoding);
   device::launch(stream, assemble_chunks, {count, kAssemblyThreads}, encoding);
 }
 

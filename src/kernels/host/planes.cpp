@@ -22,43 +22,57 @@ Scratch& scratch() {
 
 const std::uint8_t* as_symbols(const std::byte* bytes) { return reinterpret_cast<const std::uint8_t*>(bytes); }
 
-// For each symbol: its number of slots, then its first slot, in 16 bits each. Gives how many symbols occur.
-template <class Occurs>
-std::uint32_t share_slots(const Occurs& occurs, const std::uint8_t* codes, Counts& shares) {
-  std::array<std::uint8_t, 256> symbols;
+std::uint32_t count_distinct(const std::uint8_t* bitmap) {
   std::uint32_t distinct = 0;
-  for (std::uint32_t symbol = 0; symbol < 256; ++symbol) {
-    symbols[distinct] = symbol;
-    distinct += occurs(symbol) ? 1 : 0;
-  }
-  std::array<std::uint32_t, 257> weight_below;
-  weight_below[0] = 0;
-  for (std::uint32_t i = 0; i < distinct; ++i) weight_below[i + 1] = weight_below[i] + weight_of(codes[i]);
-  const Spread spread(distinct, weight_below[distinct]);
+  for (std::size_t i = 0; i < kBitmapSize; i += 8) distinct += std::popcount(load<std::uint64_t>(bitmap + i));
+  return distinct;
+}
+
+// From a bitmap and the codes that follow it. Gives how many symbols occur.
+std::uint32_t share_slots(const std::uint8_t* head, Counts& shares) {
+  static constexpr auto kWeights = [] {
+    std::array<std::uint16_t, 256> weights{};
+    for (std::uint32_t code = 0; code < 256; ++code) weights[code] = weight_of(code);
+    return weights;
+  }();
+  const std::uint8_t* const codes = head + kBitmapSize;
+  const std::uint32_t distinct = count_distinct(head);
+  std::uint32_t total = 0;
+  for (std::uint32_t i = 0; i < distinct; ++i) total += kWeights[codes[i]];
+  const Spread spread(distinct, total);
   shares.fill(0);
-  for (std::uint32_t i = 0; i < distinct; ++i) {
-    const std::uint32_t start = spread.start(i, weight_below[i]);
-    shares[symbols[i]] = (spread.start(i + 1, weight_below[i + 1]) - start) | start << 16;
+  for (std::uint32_t word = 0, below = 0, weight = 0, start = 0; word < 4; ++word) {
+    for (auto bits = load<std::uint64_t>(head + 8 * word); bits != 0; bits &= bits - 1) {
+      weight += kWeights[codes[below++]];
+      const std::uint32_t end = spread.start(below, weight);
+      shares[64 * word + std::countr_zero(bits)] = (end - start) | start << 16;
+      start = end;
+    }
   }
   return distinct;
 }
 
 // Codes the plane in its own place, and gives what the header is to say.
-std::uint32_t encode_plane(std::uint8_t* plane, std::uint32_t symbols, const Counts& counts) {
+std::uint32_t encode_plane(std::uint8_t* plane, std::uint32_t symbols) {
+  Counts counts;
+  Counts codes;
+  simd::weigh(plane, symbols, counts, codes);
   if (counts[plane[0]] == symbols) return kConstantPlane;
-  std::array<std::uint8_t, kBitmapSize + 256> head{};
+  std::array<std::uint8_t, kBitmapSize + 256> head;
   std::uint8_t* code = &head[kBitmapSize];
-  for (std::uint32_t symbol = 0; symbol < 256; ++symbol) {
-    if (counts[symbol] == 0) continue;
-    head[symbol / 8] |= 1 << symbol % 8;
-    *code++ = weight_code(counts[symbol], symbols);
+  for (std::size_t byte = 0; byte < kBitmapSize; ++byte) {
+    unsigned present = 0;
+    for (std::size_t bit = 0; bit < 8; ++bit) {
+      const unsigned occurs = counts[8 * byte + bit] != 0 ? 1 : 0;
+      present |= occurs << bit;
+      *code = codes[8 * byte + bit];
+      code += occurs;
+    }
+    head[byte] = present;
   }
   Counts shares;
-  const std::uint32_t distinct =
-      share_slots([&](std::uint32_t symbol) { return counts[symbol] != 0; }, &head[kBitmapSize], shares);
-  std::uint32_t cost = 0;
-  for (std::size_t symbol = 0; symbol < 256; ++symbol) cost += cost_of(counts[symbol], shares[symbol] & 0xffff, kSlots);
-  if (!worth_coding(cost, distinct, symbols)) return kRawPlane;
+  const std::uint32_t distinct = share_slots(head.data(), shares);
+  if (!worth_coding(simd::cost_with(shares, counts), distinct, symbols)) return kRawPlane;
 
   States states;
   std::uint16_t* const end = scratch().words.data() + scratch().words.size();
@@ -71,13 +85,11 @@ std::uint32_t encode_plane(std::uint8_t* plane, std::uint32_t symbols, const Cou
 
 bool decode_plane(const std::uint8_t* coded, std::uint32_t length, std::uint8_t* plane, std::uint32_t symbols) {
   if (length < kBitmapSize) return false;
-  std::uint32_t distinct = 0;
-  for (std::size_t i = 0; i < kBitmapSize; i += 8) distinct += std::popcount(load<std::uint64_t>(coded + i));
+  const std::uint32_t distinct = count_distinct(coded);
   const std::uint32_t head = kBitmapSize + distinct + kStatesSize;
   if (distinct < 2 || length < head) return false;
   Counts shares;
-  share_slots([&](std::uint32_t symbol) { return (coded[symbol / 8] >> symbol % 8 & 1) != 0; }, coded + kBitmapSize,
-              shares);
+  share_slots(coded, shares);
   Scratch& memory = scratch();
   std::memcpy(memory.words.data(), coded + head, length - head);
   simd::decode_symbols(shares, load<States>(coded + head - kStatesSize), memory.words.data(), (length - head) / 2,
@@ -90,12 +102,10 @@ bool decode_plane(const std::uint8_t* coded, std::uint32_t length, std::uint8_t*
 Encoded encode(ByteView chunk, std::uint32_t width, const std::byte* base, std::byte* out) {
   const auto size = static_cast<std::uint32_t>(chunk.size());
   const std::uint8_t* const bytes = as_symbols(chunk.data());
-  if (base != nullptr && !worth_delta(simd::likely_chunk_size(bytes, as_symbols(base), size, width),
-                                      simd::likely_chunk_size(bytes, nullptr, size, width))) {
-    base = nullptr;
-  }
-  std::array<Counts, kWidest> counts;
-  simd::count_planes(bytes, as_symbols(base), size, width, counts);
+  const Guess alone = simd::guess_at(bytes, nullptr, size, width);
+  const Guess delta = base == nullptr ? alone : simd::guess_at(bytes, as_symbols(base), size, width);
+  if (!worth_delta(delta, alone)) base = nullptr;
+  const Guess guess = base == nullptr ? alone : delta;
   std::uint8_t* const planes = scratch().planes.data();
   simd::split(bytes, as_symbols(base), size, width, planes);
 
@@ -103,7 +113,7 @@ Encoded encode(ByteView chunk, std::uint32_t width, const std::byte* base, std::
   std::array<std::uint16_t, kWidest> stated{};
   std::uint32_t total = header_size(width);
   for (std::uint32_t plane = 0; plane < width; ++plane) {
-    stated[plane] = encode_plane(planes + plane * symbols, symbols, counts[plane]);
+    stated[plane] = guess.promises(plane) ? encode_plane(planes + plane * symbols, symbols) : kRawPlane;
     total += plane_size(stated[plane], symbols);
   }
   if (total >= size) {

@@ -52,6 +52,19 @@ void split_tile(const std::uint8_t* HWY_RESTRICT numbers, std::size_t count, std
   }
 }
 
+// In two steps, since the compiler gives up on eight at once.
+void split_widest(const std::uint8_t* HWY_RESTRICT numbers, std::size_t count, std::uint8_t* HWY_RESTRICT planes,
+                  std::size_t pitch) {
+  HWY_ALIGN std::array<std::array<std::uint32_t, kTile / 8>, 2> halves;
+  for (std::size_t i = 0; i < count; ++i) {
+    halves[0][i] = load<std::uint32_t>(numbers + 8 * i);
+    halves[1][i] = load<std::uint32_t>(numbers + 8 * i + 4);
+  }
+  for (std::size_t half = 0; half < 2; ++half) {
+    split_tile<4>(reinterpret_cast<const std::uint8_t*>(halves[half].data()), count, planes + 4 * half * pitch, pitch);
+  }
+}
+
 template <std::uint32_t kWidth>
 void join_tile(const std::array<const std::uint8_t*, kWidest> planes, std::size_t first, std::size_t count,
                std::uint8_t* HWY_RESTRICT numbers) {
@@ -62,32 +75,40 @@ void join_tile(const std::array<const std::uint8_t*, kWidest> planes, std::size_
 
 }  // namespace
 
-void count_sample(const std::uint8_t* chunk, const std::uint8_t* base, std::uint32_t size, std::uint32_t width,
-                  std::uint32_t step, std::array<Counts, kWidest>& counts) {
-  (base != nullptr ? count_lines<true> : count_lines<false>)(chunk, base, size, width, step, counts);
+void weigh_plane(const std::uint8_t* plane, std::uint32_t symbols, Counts& counts, Counts& codes) {
+  std::array<Counts, kWidest> tables;
+  count_lines<false>(plane, nullptr, symbols, 1, 1, tables);
+  counts = tables[0];
+  for (std::size_t symbol = 0; symbol < 256; ++symbol) codes[symbol] = weight_code(tables[0][symbol], symbols);
 }
 
-std::uint32_t estimate(const std::uint8_t* chunk, const std::uint8_t* base, std::uint32_t size, std::uint32_t width) {
+std::uint32_t price(const Counts& shares, const Counts& counts) {
+  std::uint32_t cost = 0;
+  for (std::size_t symbol = 0; symbol < 256; ++symbol) cost += cost_of(counts[symbol], shares[symbol] & 0xffff, kSlots);
+  return cost;
+}
+
+Guess estimate(const std::uint8_t* chunk, const std::uint8_t* base, std::uint32_t size, std::uint32_t width) {
   std::array<Counts, kWidest> counts;
-  count_sample(chunk, base, size, width, sample_step(size), counts);
+  (base != nullptr ? count_lines<true> : count_lines<false>)(chunk, base, size, width, sample_step(size), counts);
   std::uint32_t sampled = 0;
   for (const std::uint32_t count : counts[0]) sampled += count;
-  std::uint32_t total = header_size(width);
-  for (std::size_t plane = 0; plane < width; ++plane) {
+  Guess guess;
+  for (std::uint32_t plane = 0; plane < width; ++plane) {
     std::uint32_t cost = 0;
     std::uint32_t distinct = 0;
     for (const std::uint32_t count : counts[plane]) {
       cost += cost_of(count, count, sampled);
       distinct += count != 0 ? 1 : 0;
     }
-    total += likely_size(cost, distinct, sampled, size / width);
+    guess.add(plane, cost, distinct, sampled, size / width);
   }
-  return total;
+  return guess;
 }
 
 void split_chunk(const std::uint8_t* chunk, const std::uint8_t* base, std::uint32_t size, std::uint32_t width,
                  std::uint8_t* planes) {
-  const auto split = std::array{split_tile<1>, split_tile<2>, split_tile<4>, split_tile<8>}[std::countr_zero(width)];
+  const auto split = std::array{split_tile<1>, split_tile<2>, split_tile<4>, split_widest}[std::countr_zero(width)];
   HWY_ALIGN std::array<std::uint8_t, kTile> delta;
   for (std::uint32_t at = 0; at < size; at += kTile) {
     const std::uint32_t length = std::min(kTile, size - at);
@@ -114,18 +135,21 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace headrace::planes::simd {
 
-HWY_EXPORT(count_sample);
+HWY_EXPORT(weigh_plane);
+HWY_EXPORT(price);
 HWY_EXPORT(estimate);
 HWY_EXPORT(split_chunk);
 HWY_EXPORT(join_chunk);
 
-void count_planes(const std::uint8_t* chunk, const std::uint8_t* base, std::uint32_t size, std::uint32_t width,
-                  std::array<Counts, kWidest>& counts) {
-  HWY_DYNAMIC_DISPATCH(count_sample)(chunk, base, size, width, 1, counts);
+void weigh(const std::uint8_t* plane, std::uint32_t symbols, Counts& counts, Counts& codes) {
+  HWY_DYNAMIC_DISPATCH(weigh_plane)(plane, symbols, counts, codes);
 }
 
-std::uint32_t likely_chunk_size(const std::uint8_t* chunk, const std::uint8_t* base, std::uint32_t size,
-                                std::uint32_t width) {
+std::uint32_t cost_with(const Counts& shares, const Counts& counts) {
+  return HWY_DYNAMIC_DISPATCH(price)(shares, counts);
+}
+
+Guess guess_at(const std::uint8_t* chunk, const std::uint8_t* base, std::uint32_t size, std::uint32_t width) {
   return HWY_DYNAMIC_DISPATCH(estimate)(chunk, base, size, width);
 }
 

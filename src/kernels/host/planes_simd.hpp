@@ -15,10 +15,9 @@ using States = std::array<std::uint32_t, kLanes>;
 
 namespace simd {
 
-void count_planes(const std::uint8_t* chunk, const std::uint8_t* base, std::uint32_t size, std::uint32_t width,
-                  std::array<Counts, kWidest>& counts);
-std::uint32_t likely_chunk_size(const std::uint8_t* chunk, const std::uint8_t* base, std::uint32_t size,
-                                std::uint32_t width);
+Guess guess_at(const std::uint8_t* chunk, const std::uint8_t* base, std::uint32_t size, std::uint32_t width);
+// Counts a plane's symbols, and gives each its weight's code.
+void weigh(const std::uint8_t* plane, std::uint32_t symbols, Counts& counts, Counts& codes);
 
 // Lays the planes end to end.
 void split(const std::uint8_t* chunk, const std::uint8_t* base, std::uint32_t size, std::uint32_t width,
@@ -29,6 +28,7 @@ void join(const std::array<const std::uint8_t*, kWidest>& planes, const std::uin
 
 // A share is a symbol's number of slots, then its first slot, in 16 bits each.
 
+std::uint32_t cost_with(const Counts& shares, const Counts& counts);
 // Writes words downward from `end`, and gives the first. It may scribble on kLanes words below that.
 std::uint16_t* encode_symbols(const std::uint8_t* plane, std::uint32_t symbols, const Counts& shares, States& states,
                               std::uint16_t* end);

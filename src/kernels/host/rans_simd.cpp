@@ -1,6 +1,7 @@
 // rANS with the format's 32 lanes in a few vectors, which hide each other's latency.
 
 #include <algorithm>
+#include <cfenv>
 
 #include "kernels/host/planes_simd.hpp"
 
@@ -50,13 +51,33 @@ HWY_INLINE Vector shuffle(Vector vector, const std::array<std::int32_t, kWide>& 
   return hn::TableLookupLanes(vector, hn::SetTableIndices(Tag(), order.data()));
 }
 
-HWY_INLINE Vector look_up(const std::uint32_t* table, Vector index) {
-  return hn::GatherIndex(Tag(), reinterpret_cast<const std::int32_t*>(table), index);
+// Loads and blends, which are twice as fast as a gather instruction.
+template <class Index>
+HWY_INLINE Vector look_up(const std::uint32_t* table, const Index* indices) {
+  const auto entry = [&](std::size_t lane)
+                         HWY_ATTR { return hn::BitCast(Tag(), hn::Set(kUnsigned, table[indices[lane]])); };
+#if HWY_TARGET == HWY_SCALAR
+  return entry(0);
+#else
+  const hn::Repartition<std::uint64_t, Tag> pairs;
+  const auto two = [&](std::size_t lane)
+                       HWY_ATTR { return hn::BitCast(pairs, hn::OddEven(entry(lane + 1), entry(lane))); };
+  const auto four = [&](std::size_t lane)
+                        HWY_ATTR { return hn::BitCast(Tag(), hn::OddEven(two(lane + 2), two(lane))); };
+  return kWide == 4 ? four(0) : hn::ConcatUpperLower(Tag(), four(kWide - 4), four(0));
+#endif
 }
 
 template <int kBits>
 HWY_INLINE Vector shift_right(Vector vector) {
   return hn::BitCast(Tag(), hn::ShiftRight<kBits>(hn::BitCast(kUnsigned, vector)));
+}
+
+// For floats from 0 to 2^22, in the default rounding mode. Highway's conversions spend most of their time on others.
+template <class Floats>
+HWY_INLINE Vector nearest(Floats floats) {
+  const hn::RebindToFloat<Tag> tag;
+  return hn::Sub(hn::BitCast(Tag(), hn::Add(floats, hn::Set(tag, 0x1p23F))), hn::Set(Tag(), 0x4b000000));
 }
 
 // Wraps around, as damaged input may make it.
@@ -83,24 +104,35 @@ std::uint16_t* encode_rows(const std::uint8_t* plane, std::uint32_t symbols, con
   for (std::size_t v = 0; v < kVectors; ++v) lanes[v] = hn::BitCast(tag, hn::LoadU(kUnsigned, &states[v * kWide]));
   for (const std::uint8_t* row = plane + symbols; row != plane;) {
     row -= kLanes;
+    // Each step for all the vectors in turn, so that their waits overlap.
+    Vector entries[kVectors];  // NOLINT(modernize-avoid-c-arrays): as above.
+    Vector before[kVectors];   // NOLINT(modernize-avoid-c-arrays): as above.
+    std::array<unsigned, kVectors> sets;
+#pragma GCC unroll 8
+    for (std::size_t v = 0; v < kVectors; ++v) entries[v] = look_up(shares.data(), row + v * kWide);
+#pragma GCC unroll 8
+    for (std::size_t v = 0; v < kVectors; ++v) {
+      const Vector slots = hn::And(entries[v], hn::Set(tag, 0xffff));
+      const auto room = hn::Gt(slots, shift_right<kFullShift>(lanes[v]));
+      sets[v] = set_of(room) ^ ((1 << kWide) - 1);
+      before[v] = lanes[v];
+      const Vector state = hn::IfThenElse(room, lanes[v], shift_right<16>(lanes[v]));
+
+      // The quotient is below 2^19, so the float is within a fifth of it, and the nearest integer is right or over by
+      // one.
+      const auto reciprocal = hn::Div(hn::Set(floats, 1), hn::ConvertTo(floats, slots));
+      Vector quotient = nearest(hn::Mul(hn::ConvertTo(floats, state), reciprocal));
+      const Vector rest = multiply_add(quotient, hn::Neg(slots), state);
+      quotient = hn::Add(quotient, hn::BroadcastSignBit(rest));
+      lanes[v] =
+          multiply_add(quotient, hn::Sub(hn::Set(tag, kSlots), slots), hn::Add(state, shift_right<16>(entries[v])));
+    }
 #pragma GCC unroll 8
     for (std::size_t back = 1; back <= kVectors; ++back) {
       const std::size_t v = kVectors - back;
-      const Vector share = look_up(shares.data(), hn::PromoteTo(tag, hn::LoadU(kSymbols, row + v * kWide)));
-      const Vector slots = hn::And(share, hn::Set(tag, 0xffff));
-      const Vector fewer = hn::Sub(slots, hn::Set(tag, 1));
-      const auto full = hn::Gt(shift_right<kFullShift>(lanes[v]), fewer);
-      const unsigned set = set_of(full);
-      hn::StoreU(hn::TruncateTo(kWords, hn::BitCast(kUnsigned, shuffle(lanes[v], kShuffles.pack[set]))), kWords,
+      hn::StoreU(hn::TruncateTo(kWords, hn::BitCast(kUnsigned, shuffle(before[v], kShuffles.pack[sets[v]]))), kWords,
                  words - kWide);
-      words -= hwy::PopCount(set);
-      const Vector state = hn::IfThenElse(full, shift_right<16>(lanes[v]), lanes[v]);
-
-      // The quotient is below 2^19, so this one, made a little small, is right or short by one in any rounding mode.
-      const auto reciprocal = hn::Div(hn::Set(floats, 1 - 0x1p-21F), hn::ConvertTo(floats, slots));
-      Vector quotient = hn::ConvertTo(tag, hn::Mul(hn::ConvertTo(floats, state), reciprocal));
-      quotient = hn::Sub(quotient, hn::VecFromMask(tag, hn::Gt(hn::Sub(state, hn::Mul(quotient, slots)), fewer)));
-      lanes[v] = multiply_add(quotient, hn::Sub(hn::Set(tag, kSlots), slots), hn::Add(state, shift_right<16>(share)));
+      words -= hwy::PopCount(sets[v]);
     }
   }
   for (std::size_t v = 0; v < kVectors; ++v)
@@ -126,9 +158,19 @@ void decode_rows(const Counts& shares, const States& states, const std::uint16_t
   Vector lanes[kVectors];  // NOLINT(modernize-avoid-c-arrays): as above.
   for (std::size_t v = 0; v < kVectors; ++v) lanes[v] = hn::BitCast(tag, hn::LoadU(kUnsigned, &states[v * kWide]));
   for (; symbols >= kLanes; symbols -= kLanes, plane += kLanes, words = std::min(words, end)) {
+    // Each step for all the vectors in turn, so that their waits overlap.
+    HWY_ALIGN States slots;
+#pragma GCC unroll 8
+    for (std::size_t v = 0; v < kVectors; ++v)
+      hn::Store(hn::BitCast(kUnsigned, hn::And(lanes[v], slot_bits)), kUnsigned, &slots[v * kWide]);
+    // Keeps the compiler from taking the vectors apart in registers instead.
+    asm("" : "+m"(slots));
+    Vector entries[kVectors];  // NOLINT(modernize-avoid-c-arrays): as above.
+#pragma GCC unroll 8
+    for (std::size_t v = 0; v < kVectors; ++v) entries[v] = look_up(table, &slots[v * kWide]);
 #pragma GCC unroll 8
     for (std::size_t v = 0; v < kVectors; ++v) {
-      const Vector entry = look_up(table, hn::And(lanes[v], slot_bits));
+      const Vector entry = entries[v];
       hn::StoreU(hn::TruncateTo(kSymbols, hn::BitCast(kUnsigned, entry)), kSymbols, plane + v * kWide);
       const Vector state = multiply_add(shift_right<kSlotBits>(lanes[v]), shift_right<20>(entry),
                                         hn::And(shift_right<8>(entry), slot_bits));
@@ -155,7 +197,12 @@ HWY_EXPORT(decode_rows);
 
 std::uint16_t* encode_symbols(const std::uint8_t* plane, std::uint32_t symbols, const Counts& shares, States& states,
                               std::uint16_t* end) {
-  return HWY_DYNAMIC_DISPATCH(encode_rows)(plane, symbols, shares, states, end);
+  // Threads inherit the program's rounding mode.
+  const int rounding = std::fegetround();
+  std::fesetround(FE_TONEAREST);
+  std::uint16_t* const words = HWY_DYNAMIC_DISPATCH(encode_rows)(plane, symbols, shares, states, end);
+  std::fesetround(rounding);
+  return words;
 }
 
 void decode_symbols(const Counts& shares, const States& states, const std::uint16_t* words, std::uint32_t word_count,

@@ -29,15 +29,16 @@ Counts count(const Plane& plane) {
 
 std::uint32_t distinct_in(const Counts& counts) { return 256 - std::count(counts.begin(), counts.end(), 0); }
 
-std::uint32_t likely_chunk_size(ByteView chunk, ByteView base, std::uint32_t width) {
-  std::uint32_t size = header_size(width);
+Guess guess_at(ByteView chunk, ByteView base, std::uint32_t width) {
+  Guess guess;
+  std::uint32_t index = 0;
   for (const Plane& sample : split(chunk, base, width, sample_step(chunk.size()))) {
     const Counts counts = count(sample);
     std::uint32_t cost = 0;
     for (const std::uint32_t each : counts) cost += cost_of(each, each, sample.size());
-    size += likely_size(cost, distinct_in(counts), sample.size(), chunk.size() / width);
+    guess.add(index++, cost, distinct_in(counts), sample.size(), chunk.size() / width);
   }
-  return size;
+  return guess;
 }
 
 std::array<std::uint32_t, 257> first_slots(const Weights& weights) {
@@ -138,11 +139,13 @@ std::optional<Plane> decode_plane(Reader& reader, std::size_t symbols) {
 }  // namespace
 
 CodedChunk encode_planes(ByteView chunk, std::uint32_t width, ByteView base) {
-  if (!worth_delta(likely_chunk_size(chunk, base, width), likely_chunk_size(chunk, {}, width))) base = {};
+  if (!worth_delta(guess_at(chunk, base, width), guess_at(chunk, {}, width))) base = {};
+  const Guess guess = guess_at(chunk, base, width);
+  std::uint32_t index = 0;
   Plane header = {static_cast<std::uint8_t>(width)};
   Plane body;
   for (const Plane& plane : split(chunk, base, width, 1)) {
-    const std::optional<Plane> coded = encode_plane(plane);
+    const std::optional<Plane> coded = guess.promises(index++) ? encode_plane(plane) : std::nullopt;
     append(header, coded ? coded->size() : kRawPlane, 2);
     const Plane& kept = coded ? *coded : plane;
     body.insert(body.end(), kept.begin(), kept.end());

@@ -12,7 +12,7 @@
 namespace headrace::store {
 namespace {
 
-constexpr std::size_t kMostOpenPacks = 64;
+constexpr std::size_t kMostOpenPacks = 128;
 constexpr std::size_t kMostWorkspaces = 256;
 
 std::vector<Digest> hash_chunks(std::span<const ByteView> chunks, const std::optional<Stream>& stream) {

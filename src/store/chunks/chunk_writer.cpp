@@ -11,6 +11,7 @@ namespace headrace::store {
 
 ChunkWriter::ChunkWriter(Index& index, Lease& lease, ThreadPool& workers)
     : index_(index),
+      workers_(workers),
       packs_(index, lease,
              [this](std::span<const Slot> slots) {
                const std::lock_guard lock(mutex_);
@@ -26,6 +27,27 @@ bool ChunkWriter::claim(const Digest& hash) {
   const std::lock_guard lock(mutex_);
   unindexed_.erase(hash);
   return false;
+}
+
+std::vector<bool> ChunkWriter::claim(std::span<const Digest> hashes) {
+  constexpr std::size_t kInTask = 128;
+  std::vector<bool> claimed(hashes.size());
+  std::unique_lock lock(mutex_);
+  for (std::size_t i = 0; i < hashes.size(); ++i) claimed[i] = unindexed_.insert(hashes[i]).second;
+  lock.unlock();
+  std::vector<std::uint8_t> stored(hashes.size());
+  workers_.parallel_for(divide_up(hashes.size(), kInTask), [&](std::size_t task) {
+    for (std::size_t i = task * kInTask; i < std::min(hashes.size(), (task + 1) * kInTask); ++i) {
+      stored[i] = claimed[i] && index_.can_reuse(hashes[i]) ? 1 : 0;
+    }
+  });
+  lock.lock();
+  for (std::size_t i = 0; i < hashes.size(); ++i) {
+    if (stored[i] == 0) continue;
+    unindexed_.erase(hashes[i]);
+    claimed[i] = false;
+  }
+  return claimed;
 }
 
 void ChunkWriter::write(ChunkGroup group) {
@@ -49,19 +71,26 @@ void ChunkWriter::write(ChunkGroup group) {
 }
 
 Digest ChunkWriter::put(Bytes chunk, std::uint64_t* new_bytes) {
-  if (chunk.size() > kLargestChunk) fail(Errc::unsupported, "an entry holds more than 16 MiB of attributes");
-  const Digest hash = blake3::hash(chunk, xet::kChunkKey);
-  if (claim(hash)) {
-    if (new_bytes != nullptr) *new_bytes += chunk.size();
-    const auto owner = std::make_shared<const Bytes>(std::move(chunk));
-    metadata_.add(hash, *owner);
-    metadata_.owners.push_back(owner);
-    if (metadata_.full()) write(std::exchange(metadata_, {}));
-  }
+  const Digest hash = hash_of(chunk);
+  const std::uint64_t size = chunk.size();
+  if (put_hashed(hash, std::move(chunk)) && new_bytes != nullptr) *new_bytes += size;
   return hash;
 }
 
+Digest ChunkWriter::hash_of(ByteView chunk) { return blake3::hash(chunk, xet::kChunkKey); }
+
+bool ChunkWriter::put_hashed(const Digest& hash, Bytes chunk) {
+  if (chunk.size() > kLargestChunk) fail(Errc::unsupported, "an entry holds more than 16 MiB of attributes or shards");
+  if (!claim(hash)) return false;
+  const auto owner = std::make_shared<const Bytes>(std::move(chunk));
+  metadata_.add(hash, *owner);
+  metadata_.owners.push_back(owner);
+  if (metadata_.full()) write(std::exchange(metadata_, {}));
+  return true;
+}
+
 void ChunkWriter::flush() {
+  const TraceScope trace("finish packs");
   write(std::exchange(metadata_, {}));
   tasks_.wait();
   packs_.flush();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <memory_resource>
 #include <mutex>
 #include <unordered_set>
 #include <vector>
@@ -41,6 +42,8 @@ class ChunkWriter {
 
   // True the first time that a chunk is offered which the store lacks. The caller must then write it.
   bool claim(const Digest& hash);
+  // The same for many, looked up on the workers. Threads that each claimed one at a time would mostly wait for a lock.
+  std::vector<bool> claim(std::span<const Digest> hashes);
   // For chunks that are encoded already, as PackWriter::append.
   void append(std::span<const Slot> slots, ByteView bytes) { packs_.append(slots, bytes); }
   // Blocks while the workers are far behind.
@@ -48,7 +51,10 @@ class ChunkWriter {
 
   // Hashes, claims and writes one chunk. If it is new, its size is added to `new_bytes`.
   Digest put(Bytes chunk, std::uint64_t* new_bytes = nullptr);
-  // That call, for the code that writes trees.
+  // Its two halves, of which any thread may do the first. The second tells whether the chunk is new.
+  static Digest hash_of(ByteView chunk);
+  bool put_hashed(const Digest& hash, Bytes chunk);
+  // The whole, for the code that writes trees.
   auto putter() {
     return [this](Bytes chunk) { return put(std::move(chunk)); };
   }
@@ -71,8 +77,10 @@ class ChunkWriter {
   };
 
   Index& index_;
+  ThreadPool& workers_;
   std::mutex mutex_;
-  std::unordered_set<Digest, DigestHasher> unindexed_;
+  std::pmr::unsynchronized_pool_resource nodes_;
+  std::pmr::unordered_set<Digest, DigestHasher> unindexed_{&nodes_};
   PackWriter packs_;
   Recycler<Workspace> workspaces_;
   ChunkGroup metadata_;

@@ -14,7 +14,7 @@
 namespace headrace::store {
 namespace {
 
-// These bound memory: about 130 bytes for each loose chunk, and 3.5 for each entry of a run being written.
+// These bound memory: about 120 bytes for each loose chunk, and 4 for each entry of a run being written.
 constexpr std::size_t kMostLoose = 1 << 18;
 constexpr std::uint64_t kMostInRun = 1 << 24;
 constexpr std::uint64_t kFilterBudget = 96 * kMiB;
@@ -111,7 +111,7 @@ void Index::load(Listing listing) {
     }
   }
 
-  loose_.clear();
+  loose_ = {};
   loose_packs_.clear();
   for (const auto& entry : unlisted) {
     const PackName& name = entry.second;
@@ -159,9 +159,7 @@ std::vector<Copy> Index::find(const Digest& hash) {
     }
     for (const RunEntry& entry : entries) copies.push_back({listed.packs[entry.pack], entry.slot, true});
   }
-  for (auto [entry, end] = loose_.equal_range(hash); entry != end; ++entry) {
-    copies.push_back({loose_packs_[entry->second.pack], entry->second.slot, false});
-  }
+  loose_.find(hash, [&](const RunEntry& entry) { copies.push_back({loose_packs_[entry.pack], entry.slot, false}); });
   std::sort(copies.begin(), copies.end(), [](const Copy& a, const Copy& b) { return preference(a) < preference(b); });
   const auto same = [](const Copy& a, const Copy& b) { return preference(a) == preference(b); };
   copies.erase(std::unique(copies.begin(), copies.end(), same), copies.end());
@@ -230,9 +228,7 @@ void Index::add(const std::string& id, std::uint64_t size, std::span<const Slot>
 }
 
 void Index::add_loose(const std::shared_ptr<const Pack>& pack, std::span<const Slot> slots) {
-  for (const Slot& slot : slots) {
-    loose_.emplace(slot.hash, RunEntry{slot, static_cast<std::uint32_t>(loose_packs_.size())});
-  }
+  for (const Slot& slot : slots) loose_.add({slot, static_cast<std::uint32_t>(loose_packs_.size())});
   loose_packs_.push_back(pack);
   if (lease_ != nullptr && loose_.size() >= kMostLoose) write_loose();
 }
@@ -241,20 +237,16 @@ void Index::write_loose() {
   const TraceScope trace("write the index");
   disk_.sync_folder(kPacks);
   if (loose_packs_.empty()) return;
-  std::vector<RunEntry> entries;
-  entries.reserve(loose_.size());
-  for (const auto& [hash, entry] : loose_) entries.push_back(entry);
-  std::sort(entries.begin(), entries.end());
   std::vector<PackSummary> summaries;
   for (const auto& pack : loose_packs_) summaries.push_back({pack->name.id, pack->size, pack->chunks});
 
   const std::string id = lease_->new_id();
   RunWriter writer(disk_.create(lease_->path(id)), std::move(summaries));
-  for (const RunEntry& entry : entries) writer.add(entry);
+  loose_.for_each_in_order([&](const RunEntry& entry) { writer.add(entry); });
   written_bytes_ += writer.finish();
   const std::string path = join_path(kIndex, id);
   disk_.rename(lease_->path(id), path);
-  added_entries_ += entries.size();
+  added_entries_ += loose_.size();
 
   std::shared_ptr<Run> run;
   std::uint64_t filter_bytes = 0;
@@ -266,7 +258,7 @@ void Index::write_loose() {
   };
   if (!succeeds_unless(Errc::not_found, opening)) return;
   runs_.push_back({run, std::exchange(loose_packs_, {})});
-  loose_.clear();
+  loose_ = {};
 }
 
 void Index::flush() {

@@ -4,9 +4,9 @@
 #include <map>
 #include <memory>
 #include <shared_mutex>
-#include <unordered_map>
 #include <vector>
 
+#include "store/chunks/loose_entries.hpp"
 #include "store/chunks/run.hpp"
 #include "store/disk/lease.hpp"
 
@@ -108,7 +108,7 @@ class Index {
   bool stale_ = true;
   // The chunks of packs that no run lists yet.
   std::vector<std::shared_ptr<const Pack>> loose_packs_;
-  std::unordered_multimap<Digest, RunEntry, DigestHasher> loose_;
+  LooseEntries loose_;
   std::uint64_t added_entries_ = 0;
   std::atomic<std::uint64_t> written_bytes_ = 0;
 };

@@ -14,17 +14,22 @@ static_assert(sizeof(RunEntry) == 84 && std::has_unique_object_representations_v
 static_assert(sizeof(Bucket) == 16);
 
 constexpr std::string_view kMagic = "HRlookup";
-constexpr std::uint64_t kEntriesInBucket = 12;
+constexpr std::uint64_t kEntriesInBucket = 8;
 constexpr std::uint64_t kMostEntriesInRead = 1 << 20;
 
 std::uint32_t bucket_of(const Digest& hash, std::uint64_t buckets) {
   return scale(__builtin_bswap32(load<std::uint32_t>(hash.bytes.data())), buckets);
 }
 
+// It runs at every look-up, where BLAKE3 would take most of the time. Each step can be undone, so damage to one word
+// always shows.
 std::uint64_t bucket_check(std::uint64_t bucket, std::span<const RunEntry> entries) {
-  Blake3Key key{};
-  std::memcpy(key.data(), &bucket, sizeof bucket);
-  return load<std::uint64_t>(blake3::hash(std::as_bytes(entries), key).bytes.data());
+  const ByteView bytes = std::as_bytes(entries);
+  std::uint64_t check = ~bucket;
+  for (std::size_t at = 0; at < bytes.size(); at += 4) {
+    check = std::rotl((check ^ load<std::uint32_t>(&bytes[at])) * 0x9e3779b97f4a7c15, 29);
+  }
+  return check;
 }
 
 std::uint64_t count_chunks(const std::vector<PackSummary>& packs) {
@@ -54,8 +59,9 @@ void RunWriter::close_buckets_before(std::uint64_t bucket) {
     buckets_.push_back(
         {count_ - open_count_, open_count_, bucket_check(buckets_.size(), std::span(unwritten_).last(open_count_))});
     open_count_ = 0;
-    if (unwritten_.size() >= 16384) {
-      output_->append(std::as_bytes(std::span<const RunEntry>(std::exchange(unwritten_, {}))));
+    if (unwritten_.size() >= 4096) {
+      output_->append(std::as_bytes(std::span(unwritten_)));
+      unwritten_.clear();
     }
   }
 }

@@ -27,7 +27,7 @@ struct RunEntry {
   }
 };
 
-// About a dozen entries whose hashes start alike, which are read and checked together.
+// About eight entries whose hashes start alike, which are read and checked together.
 struct Bucket {
   std::uint32_t first = 0;
   std::uint32_t count = 0;

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
+#include "base/trace.hpp"
 #include "formats/dtype.hpp"
 #include "store/state/layout.hpp"
 
@@ -96,10 +97,23 @@ TypedCounts store_shards(const Sources& sources, const Ref& parent, const TypedW
   sources.ready().wait();
   const TypedCounts counts = typed.write(runs, sources.stretches(), views_read);
 
-  ListBuilder list(typed.writer.putter());
+  const TraceScope trace("list chunks");
+  std::vector<Ref> contents(runs.size());
+  std::vector<std::vector<std::pair<Digest, Bytes>>> nodes(runs.size());
+  typed.lanes.device().backend().workers().parallel_for(runs.size(), [&](std::size_t run) {
+    ListBuilder list([&](Bytes node) {
+      const Digest hash = ChunkWriter::hash_of(node);
+      nodes[run].emplace_back(hash, std::move(node));
+      return hash;
+    });
+    runs[run].add_to(list);
+    contents[run] = list.finish();
+  });
+  for (auto& of_run : nodes) {
+    for (auto& [hash, node] : of_run) typed.writer.put_hashed(hash, std::move(node));
+  }
   for (std::size_t i = 0; i < shards.size(); ++i) {
-    if (const std::optional<std::size_t> run = sources.run_of(i)) runs[*run].add_to(list);
-    shards[i].content = list.finish();
+    if (const std::optional<std::size_t> run = sources.run_of(i)) shards[i].content = contents[*run];
   }
   return counts;
 }

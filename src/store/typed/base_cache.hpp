@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/threads.hpp"
 #include "store/chunks/pack.hpp"
 
 namespace headrace::store {
@@ -19,6 +20,12 @@ class BaseCache {
     std::uint32_t width;  // As in DecodeTask.
   };
 
+  struct Use {
+    Digest hash;
+    ByteView bytes;
+    std::uint32_t width;
+  };
+
   explicit BaseCache(std::uint64_t budget) : budget_(budget) {}
 
   [[nodiscard]] std::shared_ptr<const Base> find(const Digest& hash) const {
@@ -27,18 +34,26 @@ class BaseCache {
     return found == entries_.end() ? nullptr : found->second.base;
   }
 
-  void keep(const Digest& hash, ByteView bytes, std::uint32_t width) {
+  void keep(std::span<const Use> uses, ThreadPool& workers) {
+    std::vector<const Use*> admitted;
     std::unique_lock lock(mutex_);
-    if (const auto found = entries_.find(hash); found != entries_.end()) {
-      found->second.used = true;
-    } else if (const std::uint64_t size = bytes.size() + kEntrySize; size <= budget_ - size_) {
-      size_ += size;
-      Entry& entry = entries_[hash] = {nullptr, size, true};
-      lock.unlock();
-      auto base = std::make_shared<const Base>(Base{{bytes.begin(), bytes.end()}, width});
-      lock.lock();
-      entry.base = std::move(base);
+    for (const Use& use : uses) {
+      if (const auto found = entries_.find(use.hash); found != entries_.end()) {
+        found->second.used = true;
+      } else if (const std::uint64_t size = use.bytes.size() + kEntrySize; size <= budget_ - size_) {
+        size_ += size;
+        entries_[use.hash] = {nullptr, size, true};
+        admitted.push_back(&use);
+      }
     }
+    lock.unlock();
+    std::vector<std::shared_ptr<const Base>> bases(admitted.size());
+    workers.parallel_for(admitted.size(), [&](std::size_t i) {
+      bases[i] = std::make_shared<const Base>(
+          Base{{admitted[i]->bytes.begin(), admitted[i]->bytes.end()}, admitted[i]->width});
+    });
+    lock.lock();
+    for (std::size_t i = 0; i < admitted.size(); ++i) entries_[admitted[i]->hash].base = std::move(bases[i]);
   }
 
   // Between saves.
@@ -56,8 +71,8 @@ class BaseCache {
 
   struct Entry {
     std::shared_ptr<const Base> base;
-    std::uint64_t size;
-    bool used;
+    std::uint64_t size = 0;
+    bool used = false;
   };
 
   const std::uint64_t budget_;

@@ -74,11 +74,11 @@ std::uint64_t BatchEncoder::store_new(std::vector<TypedChunk> chunks, Lane& lane
   if (chunks.empty()) return 0;
   load_bases(chunks, lane);
   const std::vector<Slot> slots = encode(chunks, lane);
-  in_shares(lane.workers(), chunks.size(), [&](std::size_t first, std::size_t end) {
-    for (std::size_t i = first; i < end; ++i) {
-      if (slots[i].is_delta()) cache_.keep(slots[i].base, chunks[i].staged_base, chunks[i].staged_width);
-    }
-  });
+  std::vector<BaseCache::Use> uses;
+  for (std::size_t i = 0; i < chunks.size(); ++i) {
+    if (slots[i].is_delta()) uses.push_back({slots[i].base, chunks[i].staged_base, chunks[i].staged_width});
+  }
+  cache_.keep(uses, lane.workers());
   lane.download(lane.stored(), 0, slots.back().offset + slots.back().stored_size);
   require_decodable(chunks, slots, lane);
   write(chunks, slots, lane.staging_for(lane.stored()).data(), lane);
@@ -89,14 +89,22 @@ std::uint64_t BatchEncoder::store_new(std::vector<TypedChunk> chunks, Lane& lane
 
 void BatchEncoder::keep_new(std::vector<TypedChunk>& chunks, Lane& lane) {
   const TraceScope trace("look up");
-  in_shares(lane.workers(), chunks.size(), [&](std::size_t first, std::size_t end) {
-    for (TypedChunk& chunk : std::span(chunks).subspan(first, end - first)) {
-      chunk.is_new = writer_.claim(*chunk.hash);
-      if (chunk.is_new && *chunk.earlier != Digest{}) chunk.base = reader_.index().base_near(*chunk.earlier);
-      if (chunk.base && chunk.base->slot.size != chunk.bytes.size()) chunk.base.reset();
-    }
-  });
-  std::erase_if(chunks, [](const TypedChunk& chunk) { return !chunk.is_new; });
+  std::vector<Digest> hashes;
+  hashes.reserve(chunks.size());
+  for (const TypedChunk& chunk : chunks) hashes.push_back(*chunk.hash);
+  const std::vector<bool> claimed = writer_.claim(hashes);
+  std::erase_if(chunks, [&](const TypedChunk& chunk) { return !claimed[&chunk - chunks.data()]; });
+  if (std::all_of(chunks.begin(), chunks.end(), [](const TypedChunk& chunk) { return *chunk.earlier == Digest{}; }))
+    return;
+  in_shares(
+      lane.workers(), chunks.size(),
+      [&](std::size_t first, std::size_t end) {
+        for (TypedChunk& chunk : std::span(chunks).subspan(first, end - first)) {
+          if (*chunk.earlier != Digest{}) chunk.base = reader_.index().base_near(*chunk.earlier);
+          if (chunk.base && chunk.base->slot.size != chunk.bytes.size()) chunk.base.reset();
+        }
+      },
+      kLookUpsInShare);
 }
 
 // A base that turns out bad is done without.
@@ -136,6 +144,7 @@ std::optional<Bytes> BatchEncoder::try_zstd(const Slot& slot, const std::byte* s
 
 void BatchEncoder::write(std::span<const TypedChunk> chunks, std::span<const Slot> slots, const std::byte* stored,
                          Lane& lane) {
+  const TraceScope trace("write chunks");
   // One chunk speaks for each run of the batch: the first in the second half that is no delta.
   std::vector<std::size_t> run_starts;
   for (std::size_t i = 0; i < chunks.size(); ++i) {

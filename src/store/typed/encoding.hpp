@@ -16,7 +16,6 @@ struct TypedChunk {
   std::optional<Copy> base = {};
   ByteView staged_base = {};  // As in Fetch.
   std::uint32_t staged_width = 0;
-  bool is_new = false;
 };
 
 // Takes hashed chunks to the packs. Several lanes may call at once.

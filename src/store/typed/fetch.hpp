@@ -6,15 +6,15 @@
 
 namespace headrace::store {
 
-// Host work on a batch is shared out in this many chunks at a time.
+// Host work on a batch is shared out this many chunks at a time.
 inline constexpr std::size_t kChunksInShare = 16;
+inline constexpr std::size_t kLookUpsInShare = 64;
 
 // Calls body(first, end) on the workers.
 template <class Body>
-void in_shares(ThreadPool& workers, std::size_t count, const Body& body) {
-  workers.parallel_for(divide_up(count, kChunksInShare), [&](std::size_t share) {
-    body(share * kChunksInShare, std::min(count, (share + 1) * kChunksInShare));
-  });
+void in_shares(ThreadPool& workers, std::size_t count, const Body& body, std::size_t each = kChunksInShare) {
+  workers.parallel_for(divide_up(count, each),
+                       [&](std::size_t share) { body(share * each, std::min(count, (share + 1) * each)); });
 }
 
 struct Fetch {

@@ -1,6 +1,7 @@
 #include "store/typed/typed_reader.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/trace.hpp"
 #include "store/typed/fetch.hpp"
@@ -54,20 +55,23 @@ std::vector<std::span<Wanted>> plan_batches(std::span<Wanted> chunks, const Lane
 void decode_first_choices(std::span<const Wanted> batch, ChunkReader& reader, Lane& lane) {
   std::vector<std::optional<Copy>> wholes(batch.size());
   std::vector<std::optional<Copy>> deltas(batch.size());
-  in_shares(lane.workers(), batch.size(), [&](std::size_t first, std::size_t end) {
-    const TraceScope trace("look up");
-    for (std::size_t i = first; i < end; ++i) {
-      const auto fits = [&](const std::vector<Copy>& copies) {
-        return !copies.empty() && copies[0].slot.size == batch[i].size;
-      };
-      std::vector<Copy> copies = reader.index().find(batch[i].hash);
-      if (fits(copies) && copies[0].slot.is_delta()) {
-        deltas[i] = copies[0];
-        copies = reader.index().find_whole(copies[0].slot.base);
-      }
-      if (fits(copies)) wholes[i] = copies[0];
-    }
-  });
+  in_shares(
+      lane.workers(), batch.size(),
+      [&](std::size_t first, std::size_t end) {
+        const TraceScope trace("look up");
+        for (std::size_t i = first; i < end; ++i) {
+          const auto fits = [&](const std::vector<Copy>& copies) {
+            return !copies.empty() && copies[0].slot.size == batch[i].size;
+          };
+          std::vector<Copy> copies = reader.index().find(batch[i].hash);
+          if (fits(copies) && copies[0].slot.is_delta()) {
+            deltas[i] = copies[0];
+            copies = reader.index().find_whole(copies[0].slot.base);
+          }
+          if (fits(copies)) wholes[i] = copies[0];
+        }
+      },
+      kLookUpsInShare);
   for (const std::vector<std::optional<Copy>>* copies : {&wholes, &deltas}) {
     std::vector<Fetch> fetches;
     for (std::size_t i = 0; i < batch.size(); ++i) {
@@ -152,6 +156,8 @@ std::set<std::size_t> read_typed(std::span<const TypedRead> reads, Lanes& lanes,
     if (damage_in([&] { of_each[i] = list_chunks(reads[i], i, reader.getter()); })) lose(i);
   });
   std::vector<Wanted> chunks;
+  chunks.reserve(std::accumulate(of_each.begin(), of_each.end(), std::size_t{0},
+                                 [](std::size_t sum, const auto& each) { return sum + each.size(); }));
   for (std::vector<Wanted>& each : of_each) {
     chunks.insert(chunks.end(), each.begin(), each.end());
     each = {};
