@@ -52,8 +52,10 @@ function(headrace_add_filtered_test name filter)
 endfunction()
 
 if(HEADRACE_HAS_CUDA)
-  target_sources(headrace_tests PRIVATE transfer/cuda/user_stream_test.cpp)
+  target_sources(headrace_tests PRIVATE store/cuda/hazards_test.cpp transfer/cuda/user_stream_test.cpp)
   headrace_add_filtered_test(files.cuda.one_connection "UserStream*:FileTransfer*/cuda"
+    COMMAND headrace_tests ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=1)
+  headrace_add_filtered_test(checkpoints.cuda.one_connection "PendingSaves*:Captures.Hold*/cuda"
     COMMAND headrace_tests ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=1)
 endif()
 if(HEADRACE_HAS_MPI)

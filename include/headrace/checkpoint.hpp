@@ -42,8 +42,9 @@ struct CheckpointerOptions {
   // Pinned memory for what does not fit there. Pinning is slow, so it is always kept. By default, up to a sixteenth of
   // the host's spare memory.
   std::optional<std::uint64_t> pinned_bytes = {};
-  // Host memory for the chunks that deltas rest on, which are otherwise read from the store at each save.
-  std::uint64_t cache_bytes = std::uint64_t{1} << 30;
+  // Host memory for the chunks that deltas rest on, for a store that is slow to read. They are then read at every
+  // fourth save, not at each, so damage to one may cost three more snapshots before it is noticed.
+  std::uint64_t cache_bytes = 0;
 };
 
 struct CheckpointReport {
@@ -73,11 +74,20 @@ class HEADRACE_API PendingSave {
   std::shared_ptr<store::SaveOutcome> outcome_;
 };
 
-// Copies of arrays, for a save that cannot start yet. Copies of the handle share them.
-struct Capture {
-  std::vector<ConstArray> arrays;  // In the order given, without strides.
-  Event ready;
-  std::shared_ptr<const void> memory;
+// Copies of arrays, for a save that cannot start yet. They last as long as any copy of this handle.
+class HEADRACE_API Capture {
+ public:
+  // In the order given, without strides.
+  [[nodiscard]] const std::vector<ConstArray>& arrays() const& { return arrays_; }
+  void arrays() const&& = delete;
+  // Let the stream that reads them wait for this.
+  [[nodiscard]] const Event& ready() const { return ready_; }
+
+ private:
+  friend class Checkpointer;
+  std::vector<ConstArray> arrays_;
+  Event ready_;
+  std::shared_ptr<const void> memory_;
 };
 
 struct ArrayInfo {

@@ -37,6 +37,7 @@ class Batch:
             self._usual_types = (torch.bfloat16, torch.float32, torch.float16)
             self._to_dlpack = torch.utils.dlpack.to_dlpack
         self._written: list[Any] = []
+        self._may_be_pinned = False
 
     def add_source(self, name: str, array: Any) -> str | None:
         """Gives the name of an earlier array that is the very same memory, if there is one."""
@@ -70,9 +71,14 @@ class Batch:
 
     def stream(self) -> _native.Stream:
         gpu = self.native.gpu
+        # Host arrays are read at once, but copies on the stream may still be writing those that are pinned.
+        if self._may_be_pinned and self._given is None:
+            self._torch.cuda.current_stream(gpu).synchronize()
+        elif self._may_be_pinned and hasattr(self._given, "synchronize"):
+            self._given.synchronize()
+        elif self._may_be_pinned and self._handle is not None:
+            _native.Stream.adopt(_devices.device(gpu or 0), self._handle).synchronize()
         if gpu is None:
-            # Its copies may still be writing pinned arrays.
-            getattr(self._given, "synchronize", lambda: None)()
             return _native.Stream(_devices.device(None))
         return _native.Stream.adopt(_devices.device(gpu), self._choose_handle(gpu))
 
@@ -84,6 +90,12 @@ class Batch:
             and gpu is not None
             and any(_devices.current_stream(each, gpu) != self._handle for each in self._frameworks)
         )
+
+    def await_allocations(self) -> None:
+        """Work on a framework's current stream may still use the memory that it has just handed out."""
+        if (gpu := self.native.gpu) is not None:
+            for framework in self._frameworks:
+                _native.Stream.adopt(_devices.device(gpu), _devices.current_stream(framework, gpu)).synchronize()
 
     def mark_written(self) -> None:
         """Tells autograd, as an in-place operation would."""
@@ -132,6 +144,8 @@ class Batch:
             tensor = self._on_given_stream(lambda: tensor.resolve_conj().resolve_neg(), tensor)
         if tensor.is_cuda:
             self._frameworks.add("torch")
+        elif torch.cuda.is_initialized() and tensor.is_pinned():
+            self._may_be_pinned = True
         if writing:
             self._written.append(tensor)
         if tensor.requires_grad:
@@ -172,6 +186,7 @@ class Batch:
             if writing:
                 raise TypeError("it has another byte order, or strides that are not whole elements")
             array = array.astype(dtype.newbyteorder("="), order="C")
+        self._may_be_pinned |= self._given is not None
         # NumPy does not export the types of ml_dtypes.
         carrier = np.complex128 if dtype.itemsize == 16 else f"u{dtype.itemsize}"
         return self.native.add(name, np.asarray(array).view(carrier), dtype.name)

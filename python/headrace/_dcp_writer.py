@@ -90,8 +90,9 @@ class Writer(StorageWriter, AsyncStager):
         self._store = store if isinstance(store, Store) else Store(store)
         self._replace, self._parent = replace, parent
         self._options = snapshot_options(name, replace, parent)
-        self._offered: weakref.ref[_Staged] | None = None
+        # From stage() until that save has finished. After a failure it lapses with the staged state.
         self._staged: weakref.ref[_Staged] | None = None
+        self._begun = self._coordinates = False
         self._joint: _native.JointSave | None = None
 
     def __reduce__(self) -> NoReturn:
@@ -110,15 +111,26 @@ class Writer(StorageWriter, AsyncStager):
             self._options = snapshot_options(os.fspath(checkpoint_id), self._replace, self._parent)
 
     def stage(self, state_dict: dict[str, Any]) -> dict[str, Any]:
+        self._require_idle()
         staged = _Staged(state_dict, self._store)
-        self._offered = weakref.ref(staged)
+        self._staged, self._begun = weakref.ref(staged), False
         return staged
 
+    def _require_idle(self) -> None:
+        if self._staged and self._staged() is not None:
+            raise InvalidArgumentError("this Writer's last asynchronous save has not finished; give each save its own")
+
+    def synchronize_staging(self) -> None:
+        """The copies are ordered on the stream, so there is nothing to wait for."""
+
     def close(self) -> None:
-        self._offered = None
+        """The copies go with the staged state."""
 
     def set_up_storage_writer(self, is_coordinator: bool, *args: Any, **kwargs: Any) -> None:
-        self._staged, self._offered = self._offered, None
+        if self._begun:
+            self._require_idle()
+            self._staged = None
+        self._begun, self._coordinates = True, is_coordinator
         if not kwargs.get("use_collectives", True):
             raise InvalidArgumentError("one rank publishes the snapshot for all, so leave use_collectives at True")
 
@@ -174,6 +186,8 @@ class Writer(StorageWriter, AsyncStager):
         ticket, rank = plan.storage_data
         part = self._store._checkpointer(gpu).save_part(ticket, rank, batch.native, stream)
         result = _RankResult(part, values, _digest_unsharded(getattr(planner, "state_dict", {}), staged))
+        if not self._coordinates:
+            self._staged = None
         future: Future[list[WriteResult]] = Future()
         future.set_result([WriteResult(MetadataIndex(""), 0, result)])
         return future
@@ -186,6 +200,7 @@ class Writer(StorageWriter, AsyncStager):
         paths = metadata.planner_data if isinstance(metadata.planner_data, dict) else {}
         tree = _nest({paths.get(key, (key,)): values[key] for key in {**paths, **values} if key in values})
         self.report = _reports.save_report(joint.publish([rank.part for rank in ranks], _tree.dump(tree)))
+        self._staged = None
 
         first: dict[str, str] = {}
         differing = {
@@ -209,7 +224,7 @@ def _digest_unsharded(state: Mapping[str, Any], staged: _Staged | None) -> dict[
                 data = (
                     small.detach().resolve_conj().resolve_neg().clone(memory_format=torch.contiguous_format).reshape(-1)
                 )
-                digests[key] = hashlib.sha256(data.view(torch.uint8).numpy()).hexdigest()
+                digests[key] = hashlib.sha256(data.view(torch.uint8).numpy().tobytes()).hexdigest()
         elif not is_array(value):
             text = _tree.dump(_tree.Encoder(lambda name, array: None).encode(value, key))
             digests[key] = hashlib.sha256(text.encode()).hexdigest()

@@ -78,9 +78,9 @@ def _dotted(path: Path) -> str:
     return ".".join(map(_tree.key_text, path))
 
 
-def narrow(array: ArrayInfo, box: slice | Sequence[slice] | None) -> tuple[list[int], list[int]]:
+def narrow(array: ArrayInfo, box: Any) -> tuple[list[int], list[int]]:
     """Gives the offset and the shape of the box."""
-    slices = [] if box is None else list(box) if isinstance(box, (tuple, list)) else [box]
+    slices: list[slice] = [] if box is None else list(box) if isinstance(box, (tuple, list)) else [box]
     if len(slices) > len(array.shape) or not all(
         isinstance(each, slice) and operator.index(1 if each.step is None else each.step) == 1 for each in slices
     ):

@@ -54,7 +54,7 @@ class Store:
     Asynchronous saves copy the state into GPU memory up to `device_bytes`, and then into pinned memory up to
     `pinned_bytes`. By default they borrow up to half of the free GPU memory, and keep up to a sixteenth of the host's
     spare memory. A stated `device_bytes` is kept between saves, which makes the calls quickest. `cache_bytes` of host
-    memory, by default 1 GiB, keep the chunks that deltas rest on.
+    memory, by default none, keep the chunks that deltas rest on, which are then read only at every fourth save.
     """
 
     def __init__(
@@ -91,7 +91,7 @@ class Store:
         return f"Store({self._path!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options = dict(zip(("device_bytes", "pinned_bytes", "cache_bytes"), self._budgets, strict=True))
+        options: dict[str, Any] = dict(zip(("device_bytes", "pinned_bytes", "cache_bytes"), self._budgets, strict=True))
         return functools.partial(Store, **options), (self._path,)
 
     def __enter__(self) -> Self:
@@ -175,6 +175,7 @@ class Store:
         batch = Batch(stream)
         if into is None:
             arrays = _loading.allocate(contents, part, box, maker, batch)
+            batch.await_allocations()
         else:
             arrays = _loading.match(contents, part, box, into, batch)
         if arrays:

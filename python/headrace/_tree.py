@@ -100,7 +100,7 @@ class Encoder:
             return body
         if (metadata := getattr(mapping, "_metadata", None)) is None:
             return {"$ordered": body}
-        return {"$ordered": body, "metadata": self.encode(metadata, prefix + "_metadata", depth)}
+        return {"$ordered": body, "metadata": Encoder(_refuse_array).encode(metadata, prefix + "_metadata", depth)}
 
     def _rare(self, value: Any, path: str) -> Any:
         kind = type(value)
@@ -119,6 +119,10 @@ class Encoder:
         raise UnsupportedValueError(
             f"cannot save '{path or 'the state'}', a {kind.__qualname__}: nothing is pickled, so {advice}"
         )
+
+
+def _refuse_array(name: str, array: Any) -> None:
+    raise UnsupportedValueError(f"cannot save '{name}': arrays belong among a dict's items, not in its _metadata")
 
 
 def key_text(key: object) -> str:

@@ -86,7 +86,7 @@ std::optional<std::string> Arrays::add(std::string name, const nb::ndarray<nb::r
 }
 
 void Arrays::add_copy(std::string name, const Capture& capture, std::size_t index) {
-  const ConstArray& copy = capture.arrays.at(index);
+  const ConstArray& copy = capture.arrays().at(index);
   arrays_.push_back({std::move(name),
                      copy.type,
                      copy.shape,

@@ -62,7 +62,7 @@ void bind_checkpointer(nb::module_& module) {
       .def("wait", &PendingSave::wait, WithoutGil());
   nb::class_<Capture>(module, "Capture")
       .def(
-          "wait", [](const Capture& capture) { capture.ready.wait(); }, WithoutGil());
+          "wait", [](const Capture& capture) { capture.ready().wait(); }, WithoutGil());
   nb::class_<Checkpoint>(module, "Checkpoint")
       .def(nb::init<const Store&, std::string_view>(), WithoutGil())
       .def_prop_ro("info", &Checkpoint::info)

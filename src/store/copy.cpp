@@ -117,17 +117,32 @@ SnapshotInfo Store::copy(std::string_view name, const Store& to, const CopyOptio
     Index source(*disk_);
     ChunkReader reader(source);
     Index index(disk, &lease);
-    ChunkWriter writer(index, lease, device.backend().workers());
     ProgressMeter meter(execution_.progress);
-    meter.begin("copying", snapshot.info.bytes);
     Record record = snapshot;
-    record.info.new_bytes = reading(*disk_, snapshot, [&] {
+    const auto send_missing = [&] {
+      meter.begin("copying", snapshot.info.bytes);
+      ChunkWriter writer(index, lease, device.backend().workers());
       Sender sender(reader, writer, index, device.backend().workers(), meter);
       walk_chunks(reader.getter(), snapshot.root, [&](const Ref& ref) { sender.offer(ref); });
-      return sender.finish();
+      record.info.new_bytes = sender.finish();
+      writer.finish();
+      record.info.stored_bytes = writer.written_bytes();
+    };
+    reading(*disk_, snapshot, [&] {
+      // A gc may re-encode deltas that have been sent, and drop their bases. The next pass finds them lacking.
+      std::optional<Error> damage;
+      const bool sent = retry_while_store_changes(source, [&] {
+        try {
+          send_missing();
+          return true;
+        } catch (const Error& error) {
+          if (error.code() != Errc::damaged) throw;
+          damage = error;
+          return false;
+        }
+      });
+      if (!sent) throw Error(*damage);
     });
-    writer.finish();
-    record.info.stored_bytes = writer.written_bytes();
     if (again && still_exists(disk, *there)) {
       record.info.sequence = there->info.sequence;
     } else {

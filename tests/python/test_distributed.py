@@ -4,6 +4,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -55,6 +56,28 @@ def test_either_kind_of_save_loads_the_other_way(store, device):
     assert bits(into) == bits(state(2))
     dcp.async_save(state(3), storage_writer=headrace.torch.Writer(store, "unused"), checkpoint_id="planned").result()
     assert bits(store.load("planned", framework="torch")) == bits(state(3))
+
+
+def test_a_writer_serves_one_asynchronous_save_at_a_time(store):
+    class Held(dcp.DefaultSavePlanner):
+        def set_up_planner(self, state_dict, storage_meta=None, is_coordinator=False):
+            released.wait(60)
+            super().set_up_planner(state_dict, storage_meta, is_coordinator)
+
+    released = threading.Event()
+    state = {"x": torch.ones(3)}
+    writer = headrace.torch.Writer(store, "unused")
+    pending = dcp.async_save(state, storage_writer=writer, planner=Held(), checkpoint_id="1")
+    writer.close()
+    state["x"] += 1
+    with pytest.raises(headrace.InvalidArgumentError, match="its own"):
+        dcp.async_save(state, storage_writer=writer)
+    released.set()
+    pending.result()
+    dcp.save(state, storage_writer=writer, checkpoint_id="2")
+    state["x"] += 1
+    dcp.async_save(state, storage_writer=writer, checkpoint_id="3").result()
+    assert [store.load(name)["x"][0] for name in "123"] == [1, 2, 3]
 
 
 def test_modes_that_cannot_be_served_are_refused(store):

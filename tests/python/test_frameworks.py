@@ -114,6 +114,16 @@ def test_a_save_is_ordered_on_a_busy_stream(store, gpu, budgets):
         assert bool((tensor == step).all())
 
 
+def test_a_copy_into_pinned_memory_ends_before_it_is_saved(store, gpu):
+    source = torch.ones(1000, device="cuda")
+    pinned = torch.zeros(1000, pin_memory=True)
+    store.save("warm", source)
+    torch.cuda._sleep(200_000_000)
+    pinned.copy_(source, non_blocking=True)
+    store.save_async("a", [source, pinned])
+    assert store.load("a")[1].all()
+
+
 def test_a_nearly_full_gpu_still_saves(store, gpu):
     tensor = torch.randn(100_000_000, device="cuda")
     expected = tensor.cpu()

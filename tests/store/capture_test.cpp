@@ -2,6 +2,7 @@
 
 #include <future>
 
+#include "base/environment.hpp"
 #include "support/state_fixture.hpp"
 
 namespace headrace::test {
@@ -115,8 +116,8 @@ TEST_P(Captures, CanBeTakenAloneAndOverflowToOrdinaryMemory) {
     const Capture capture = checkpointer.capture(state.arrays, stream());
     overwrite(state, after);
     const Stream other(device());
-    other.wait(capture.ready);
-    checkpointer.save({capture.arrays}, other, {"one", true});
+    other.wait(capture.ready());
+    checkpointer.save({capture.arrays()}, other, {"one", true});
     EXPECT_TRUE(load("one") == before);
     stream().synchronize();
   }
@@ -146,6 +147,24 @@ TEST_P(Captures, AFailureReachesTheCallerOrStandardErrorAndLosesNothing) {
 }
 
 HEADRACE_TEST_ON_EVERY_DEVICE(Captures);
+
+TEST(Exit, FinishesAPendingSave) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  // The child runs this test from its start, and must find the same folder.
+  const TempFolder own;
+  const ScopedVariable folder("HEADRACE_TEST_FOLDER", environment("HEADRACE_TEST_FOLDER").value_or(own.path()));
+  const Store store(*environment("HEADRACE_TEST_FOLDER"));
+  const auto save_and_exit = [&] {
+    const Stream stream(Device::open("cpu"));
+    const Checkpointer never_destroyed(store, stream.device());
+    const Bytes bytes = random_bytes(32 * kMiB);
+    (void)never_destroyed.save_async({{{"a", DType::uint8, {bytes.size()}, on_host(bytes)}}}, stream, {"one"});
+    std::filesystem::remove(own.path());
+    std::exit(0);  // NOLINT(concurrency-mt-unsafe)
+  };
+  EXPECT_EXIT(save_and_exit(), testing::ExitedWithCode(0), "");
+  EXPECT_EQ(store.snapshot("one").bytes, 32 * kMiB);
+}
 
 }  // namespace
 }  // namespace headrace::test

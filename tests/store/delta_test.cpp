@@ -163,6 +163,38 @@ TEST_P(Deltas, ADamagedBaseIsNeverBuiltOnOrReturned) {
   EXPECT_TRUE(load("2") == model_at(2));
 }
 
+TEST_P(Deltas, ARunningProcessNoticesADamagedBase) {
+  for (const std::uint64_t cache : {CheckpointerOptions().cache_bytes, kGiB}) {
+    const auto disk = std::make_shared<MemoryDisk>();
+    const Checkpointer checkpointer(store_on(disk), device(), {.cache_bytes = cache});
+    const auto save_step = [&](int step) {
+      checkpointer.save(state_of(model_at(step)), stream(), {std::to_string(step)});
+    };
+    save_step(0);
+    const auto bases = disk->files("packs");
+    save_step(1);
+    for (auto [path, pack] : bases) {
+      if (pack.size() > 50'000) pack[50'000] ^= std::byte{1};
+      disk->overwrite(path, pack);
+    }
+    const int first_whole = cache == 0 ? 2 : 5;
+    for (int step = 2; step <= first_whole; ++step) save_step(step);
+    EXPECT_TRUE(load(std::to_string(first_whole), disk) == model_at(first_whole)) << cache;
+  }
+}
+
+TEST_P(Deltas, CopyFollowsAGcThatDropsItsBase) {
+  save_steps(2);
+  store().forget({"0"});
+  const auto other = std::make_shared<MemoryDisk>();
+  std::once_flag collected;
+  store().copy("1", store_on(other->handle([&](const MemoryDisk::Operation& operation) {
+                 if (operation.name == "append" && other->status("config"))
+                   std::call_once(collected, [&] { store().gc(); });
+               })));
+  expect_steps({1}, other);
+}
+
 TEST_P(Deltas, ALoadFollowsChunksThatGcHasMoved) {
   save_steps(3);
   const Checkpoint checkpoint(store(), "2");

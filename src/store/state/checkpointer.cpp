@@ -77,7 +77,7 @@ struct Checkpointer::Engine {
       Writing writing(*this, lease);
       const TypedCounts counts = store_shards(sources, parent, writing.typed, shards, [&] { outcome.let_caller_go(); });
       sources.release();
-      cache.drop_unused();
+      cache.end_save();
       Record record;
       record.root = store_state(shards, values, writing.writer.putter(), record.info);
       writing.writer.finish();
@@ -99,7 +99,7 @@ struct Checkpointer::Engine {
       Writing writing(*this, lease);
       PartResult result{ticket.lease, part, {}, 0, describe_shards(sources.arrays())};
       result.counts = store_shards(sources, ticket.parent, writing.typed, result.shards, {});
-      cache.drop_unused();
+      cache.end_save();
       // The publisher merges the index for all.
       writing.writer.finish(false);
       result.stored_bytes = writing.writer.written_bytes();
@@ -177,10 +177,13 @@ Capture Checkpointer::capture(const std::vector<ConstArray>& arrays, const Strea
   const std::shared_ptr<Sources> sources = engine().take(arrays, stream, Sources::Copying::everything);
   std::vector<ConstSpan> copies(sources->runs());
   for (const store::Stretch& stretch : sources->stretches()) copies[stretch.run] = std::get<ConstSpan>(stretch.source);
-  Capture capture{arrays, sources->ready(), sources};
+  Capture capture;
+  capture.arrays_ = arrays;
+  capture.ready_ = sources->ready();
+  capture.memory_ = sources;
   for (std::size_t i = 0; i < arrays.size(); ++i) {
-    capture.arrays[i].data = sources->run_of(i) ? copies[*sources->run_of(i)] : ConstSpan();
-    capture.arrays[i].strides.clear();
+    capture.arrays_[i].data = sources->run_of(i) ? copies[*sources->run_of(i)] : ConstSpan();
+    capture.arrays_[i].strides.clear();
   }
   return capture;
 }

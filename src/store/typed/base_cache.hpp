@@ -56,23 +56,25 @@ class BaseCache {
     for (std::size_t i = 0; i < admitted.size(); ++i) entries_[admitted[i]->hash].base = std::move(bases[i]);
   }
 
-  // Between saves.
-  void drop_unused() {
+  void end_save() {
     const std::lock_guard lock(mutex_);
     for (auto entry = entries_.begin(); entry != entries_.end();) {
-      const bool used = std::exchange(entry->second.used, false);
-      if (!used) size_ -= entry->second.size;
-      entry = used ? std::next(entry) : entries_.erase(entry);
+      const bool stays = std::exchange(entry->second.used, false) && entry->second.saves++ < kSavesUnread;
+      if (!stays) size_ -= entry->second.size;
+      entry = stays ? std::next(entry) : entries_.erase(entry);
     }
   }
 
  private:
   static constexpr std::uint64_t kEntrySize = 160;
+  // Only reading a base shows that the store still has it whole.
+  static constexpr int kSavesUnread = 3;
 
   struct Entry {
     std::shared_ptr<const Base> base;
     std::uint64_t size = 0;
     bool used = false;
+    int saves = 0;
   };
 
   const std::uint64_t budget_;

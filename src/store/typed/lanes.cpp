@@ -56,6 +56,8 @@ std::span<const Digest> Lane::hash(std::span<const ConstSpan> chunks) {
   digests_.clear();
   for (const ConstSpan& chunk : chunks) hashes_.add(chunk, true);
   hashes_.drain();
+  // What a failed call left in the queue has come out first.
+  if (digests_.size() != chunks.size()) return hash(chunks);
   return digests_;
 }
 
