@@ -45,23 +45,32 @@ HEADRACE_API std::uint32_t size_of(DType type);
 using Shape = std::vector<std::uint64_t>;
 
 // Says how some memory is a named array, or a box of one.
-template <class Byte>
-struct BasicArray {
+struct ConstArray {
   std::string name;
   DType type = DType::uint8;
   Shape shape;
   // Starts at the element with the lowest address. Without strides it is exactly as long as the elements.
-  BasicSpan<Byte> data;
+  ConstSpan data;
   // In elements. Empty is row-major without gaps.
-  std::vector<std::int64_t> strides;
+  std::vector<std::int64_t> strides = {};
 
   // Where this is only a box: its first element's position, and the shape of the whole. Loading does without the
   // latter.
-  Shape offset;
-  Shape whole_shape;
+  Shape offset = {};
+  Shape whole_shape = {};
 };
 
-using Array = BasicArray<std::byte>;
-using ConstArray = BasicArray<const std::byte>;
+// The same, where the memory may be written.
+struct Array {
+  std::string name;
+  DType type = DType::uint8;
+  Shape shape;
+  Span data;
+  std::vector<std::int64_t> strides = {};
+  Shape offset = {};
+  Shape whole_shape = {};
+
+  operator ConstArray() const { return {name, type, shape, data, strides, offset, whole_shape}; }
+};
 
 }  // namespace headrace

@@ -133,10 +133,10 @@ class Batch:
 
     def _add_tensor(self, name: str, tensor: Any, writing: bool) -> str | None:
         torch = self._torch
-        if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized or tensor.is_meta:
-            raise TypeError(
-                "it is a sparse, nested, quantized or meta tensor; pass the dense tensors that it is made of"
-            )
+        if tensor.is_meta:
+            raise TypeError("it is a meta tensor, which has no memory; give it some with to_empty()")
+        if tensor.layout is not torch.strided or tensor.is_nested or tensor.is_quantized:
+            raise TypeError("it is a sparse, nested or quantized tensor; pass the dense tensors that it is made of")
         # DLPack would drop these two flags without a word.
         if tensor.is_conj() or tensor.is_neg():
             if writing:

@@ -1,7 +1,7 @@
 import dataclasses
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
@@ -24,9 +24,19 @@ from ._store import Store
 from ._tree import Path, Stored
 
 
+def _is_tensor(value: Any) -> bool:
+    """To the planners, a NumPy array is a plain value."""
+    return isinstance(value, Stored) and not value.of_numpy
+
+
+class _AsSaved(Maker):
+    def empty(self, stored: Stored, dtype: str, shape: Sequence[int]) -> Any:
+        return Maker("numpy" if stored.of_numpy else "torch", None).empty(stored, dtype, shape)
+
+
 def _is_leaf(value: Any) -> bool:
     if isinstance(value, list):
-        return all(not isinstance(item, Stored) and _is_leaf(item) for item in value)
+        return all(not _is_tensor(item) and _is_leaf(item) for item in value)
     return not isinstance(value, dict)
 
 
@@ -65,7 +75,7 @@ class Reader(StorageReader):
         )
 
     def _describe(self, value: Any) -> TensorStorageMetadata | BytesStorageMetadata:
-        if not isinstance(value, Stored):
+        if not _is_tensor(value):
             return BytesStorageMetadata()
         array = self._contents.arrays[value.name]
         size = torch.Size(array.shape)
@@ -95,7 +105,7 @@ class Reader(StorageReader):
             value = self._values[item.storage_index.fqn]
             if item.type == LoadItemType.BYTE_IO:
                 values.append(
-                    (item, value, _loading.allocate(self._contents, value, None, Maker("torch", None), batch))
+                    (item, value, _loading.allocate(self._contents, value, None, _AsSaved("torch", None), batch))
                 )
                 continue
             target = planner.resolve_tensor(item).detach()

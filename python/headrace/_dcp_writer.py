@@ -1,10 +1,10 @@
-import copy
+import contextlib
 import dataclasses
-import hashlib
+import logging
 import os
 import warnings
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import torch
@@ -15,56 +15,19 @@ from torch.distributed.checkpoint.storage import StorageWriter, WriteResult
 from torch.futures import Future
 
 from . import _devices, _native, _reports, _tree
-from ._arrays import Batch, is_array
+from ._arrays import Batch
+from ._dcp_staging import Staged, digest_unsharded, refuse_to_move
 from ._errors import InvalidArgumentError, UnsupportedValueError
 from ._reports import SaveReport
 from ._store import Store, snapshot_options
 
-# Random states and counters, which tend to differ by rank, are smaller than this.
-_MOST_COMPARED = 16384
+
+def _is_distributed() -> bool:
+    return torch.distributed.is_available() and torch.distributed.is_initialized()
 
 
-def _identity(tensor: torch.Tensor) -> tuple[Any, ...]:
-    return tensor.data_ptr(), tensor.dtype, tensor.shape, tensor.stride(), tensor.is_conj(), tensor.is_neg()
-
-
-class _Staged(dict[str, Any]):
-    """The state for the planner. Its tensors still are the live ones, and serve only to find their captured copies."""
-
-    def __init__(self, state: Mapping[str, Any], store: Store) -> None:
-        self._batch = Batch()
-        self._places: dict[tuple[Any, ...], int] = {}
-        self.small: dict[int, torch.Tensor] = {}
-        super().__init__({key: self._stage(value, str(key)) for key, value in state.items()})
-        self.gpu = self._batch.native.gpu
-        self.capture = store._checkpointer(self.gpu).capture(self._batch.native, self._batch.stream())
-
-    def _stage(self, value: Any, path: str) -> Any:
-        if isinstance(value, torch.Tensor):
-            if hasattr(value, "_local_tensor"):
-                self._take(value._local_tensor, path)
-            elif hasattr(value, "local_shards"):
-                for shard in value.local_shards():
-                    self._take(shard.tensor, path)
-            else:
-                value = value.detach()
-                self._take(value, path)
-                if value.is_cpu and value.numel() <= _MOST_COMPARED:
-                    self.small[id(value)] = value.clone()
-            return value
-        if isinstance(value, Mapping):
-            return {key: self._stage(item, f"{path}.{key}") for key, item in value.items()}
-        if type(value) in (list, tuple):
-            return type(value)(self._stage(item, f"{path}.{index}") for index, item in enumerate(value))
-        return copy.deepcopy(value)
-
-    def _take(self, tensor: torch.Tensor, path: str) -> None:
-        if (identity := _identity(tensor)) not in self._places:
-            self._batch.add_source(_tree.array_name(path), tensor)
-            self._places[identity] = len(self._places)
-
-    def place_of(self, tensor: torch.Tensor) -> int | None:
-        return self._places.get(_identity(tensor))
+def _log_failure(name: str, cause: object) -> None:
+    logging.getLogger("headrace").error("saving '%s' failed: %s", name, cause)
 
 
 @dataclasses.dataclass
@@ -88,18 +51,16 @@ class Writer(StorageWriter, AsyncStager):
     ) -> None:
         self.report: SaveReport | None = None
         self._store = store if isinstance(store, Store) else Store(store)
-        self._replace, self._parent = replace, parent
-        self._options = snapshot_options(name, replace, parent)
+        self._name, self._replace, self._parent = name, replace, parent
+        snapshot_options(name, replace, parent)
         # From stage() until that save has finished. After a failure it lapses with the staged state.
-        self._staged: weakref.ref[_Staged] | None = None
-        self._begun = self._coordinates = False
+        self._staged: weakref.ref[Staged] | None = None
+        self._unheard: weakref.finalize[..., Staged] | None = None
+        self._begun = self._coordinates = self._staged_among_ranks = False
         self._joint: _native.JointSave | None = None
 
     def __reduce__(self) -> NoReturn:
-        raise InvalidArgumentError(
-            "headrace.torch.Writer holds GPU memory, so it cannot move to another process; "
-            "leave async_checkpointer_type at THREAD"
-        )
+        refuse_to_move()
 
     @classmethod
     def validate_checkpoint_id(cls, checkpoint_id: str | os.PathLike[str]) -> bool:
@@ -108,13 +69,31 @@ class Writer(StorageWriter, AsyncStager):
     def reset(self, checkpoint_id: str | os.PathLike[str] | None = None) -> None:
         """A `checkpoint_id` is the snapshot's name."""
         if checkpoint_id is not None:
-            self._options = snapshot_options(os.fspath(checkpoint_id), self._replace, self._parent)
+            self._name = os.fspath(checkpoint_id)
 
     def stage(self, state_dict: dict[str, Any]) -> dict[str, Any]:
         self._require_idle()
-        staged = _Staged(state_dict, self._store)
+        staged = Staged(state_dict, self._store)
         self._staged, self._begun = weakref.ref(staged), False
+        self._staged_among_ranks = _is_distributed()
+        self._unheard = weakref.finalize(staged, _log_failure, self._name, "its future has the cause")
         return staged
+
+    def _end_staged(self) -> None:
+        self._staged = None
+        if self._unheard:
+            self._unheard.detach()
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        """Nobody need ever ask the future of an asynchronous save."""
+        try:
+            yield
+        except Exception as error:
+            if self._staged:
+                _log_failure(self._name, error)
+                self._end_staged()
+            raise
 
     def _require_idle(self) -> None:
         if self._staged and self._staged() is not None:
@@ -131,18 +110,36 @@ class Writer(StorageWriter, AsyncStager):
             self._require_idle()
             self._staged = None
         self._begun, self._coordinates = True, is_coordinator
-        if not kwargs.get("use_collectives", True):
-            raise InvalidArgumentError("one rank publishes the snapshot for all, so leave use_collectives at True")
+        with self._reporting():
+            if not kwargs.get("use_collectives", True):
+                raise InvalidArgumentError("one rank publishes the snapshot for all, so leave use_collectives at True")
+            # PyTorch would go on as if this were the only rank.
+            if self._staged and self._staged_among_ranks and not _is_distributed():
+                raise InvalidArgumentError("the process group has gone; wait for the save before destroying it")
 
     def prepare_local_plan(self, plan: SavePlan) -> SavePlan:
-        return plan
+        return dataclasses.replace(plan, storage_data=self._name)
 
     def prepare_global_plan(self, plans: list[SavePlan]) -> list[SavePlan]:
-        self._store.wait()
-        self._joint = _native.JointSave(self._store._native, len(plans), self._options)
+        with self._reporting():
+            if len(names := {plan.storage_data for plan in plans} - {None}) > 1:
+                raise InvalidArgumentError(f"the ranks give the snapshot different names: {sorted(names)}")
+            self._store.wait()
+            self._joint = _native.JointSave(
+                self._store._native, len(plans), snapshot_options(self._name, self._replace, self._parent)
+            )
         return [dataclasses.replace(plan, storage_data=(self._joint.ticket, rank)) for rank, plan in enumerate(plans)]
 
     def write_data(self, plan: SavePlan, planner: SavePlanner) -> Future[list[WriteResult]]:
+        with self._reporting():
+            result = self._save_part(plan, planner)
+        if not self._coordinates:
+            self._end_staged()
+        future: Future[list[WriteResult]] = Future()
+        future.set_result([WriteResult(MetadataIndex(""), 0, result)])
+        return future
+
+    def _save_part(self, plan: SavePlan, planner: SavePlanner) -> _RankResult:
         staged = self._staged() if self._staged else None
         if self._staged and staged is None:
             raise InvalidArgumentError("the staged state was dropped before it was saved; keep what stage() returns")
@@ -185,12 +182,7 @@ class Writer(StorageWriter, AsyncStager):
             gpu, stream = staged.gpu, _native.Stream(_devices.device(staged.gpu))
         ticket, rank = plan.storage_data
         part = self._store._checkpointer(gpu).save_part(ticket, rank, batch.native, stream)
-        result = _RankResult(part, values, _digest_unsharded(getattr(planner, "state_dict", {}), staged))
-        if not self._coordinates:
-            self._staged = None
-        future: Future[list[WriteResult]] = Future()
-        future.set_result([WriteResult(MetadataIndex(""), 0, result)])
-        return future
+        return _RankResult(part, values, digest_unsharded(getattr(planner, "state_dict", {}), staged))
 
     def finish(self, metadata: Metadata, results: list[list[WriteResult]]) -> None:
         joint, self._joint = self._joint, None
@@ -199,8 +191,9 @@ class Writer(StorageWriter, AsyncStager):
         values = {key: value for rank in ranks for key, value in rank.values.items()}
         paths = metadata.planner_data if isinstance(metadata.planner_data, dict) else {}
         tree = _nest({paths.get(key, (key,)): values[key] for key in {**paths, **values} if key in values})
-        self.report = _reports.save_report(joint.publish([rank.part for rank in ranks], _tree.dump(tree)))
-        self._staged = None
+        with self._reporting():
+            self.report = _reports.save_report(joint.publish([rank.part for rank in ranks], _tree.dump(tree)))
+        self._end_staged()
 
         first: dict[str, str] = {}
         differing = {
@@ -214,23 +207,6 @@ class Writer(StorageWriter, AsyncStager):
             )
 
 
-def _digest_unsharded(state: Mapping[str, Any], staged: _Staged | None) -> dict[str, str]:
-    """Of plain values and small host tensors, which the planner takes to be the same on every rank."""
-    digests = {}
-    for key, value in state.items():
-        if type(value) is torch.Tensor and value.is_cpu and value.numel() <= _MOST_COMPARED:
-            small = value if staged is None else staged.small.get(id(value))
-            if small is not None:
-                data = (
-                    small.detach().resolve_conj().resolve_neg().clone(memory_format=torch.contiguous_format).reshape(-1)
-                )
-                digests[key] = hashlib.sha256(data.view(torch.uint8).numpy().tobytes()).hexdigest()
-        elif not is_array(value):
-            text = _tree.dump(_tree.Encoder(lambda name, array: None).encode(value, key))
-            digests[key] = hashlib.sha256(text.encode()).hexdigest()
-    return digests
-
-
 def _nest(by_path: dict[tuple[str | int, ...], Any]) -> Any:
     """Undoes the planner's flattening, in which integers are places in lists. The leaves are tagged already."""
     if () in by_path:
@@ -241,6 +217,19 @@ def _nest(by_path: dict[tuple[str | int, ...], Any]) -> Any:
     children = {key: _nest(group) for key, group in groups.items()}
     if children and all(isinstance(key, int) for key in children):
         return [children.get(index) for index in range(max(children) + 1)]
+    if children.keys() == {"state", "param_groups"} and _numbers_its_parameters(children):
+        children["state"] = {"$dict": [(int(key), state) for key, state in children["state"].items()]}
     if all(isinstance(key, str) and not key.startswith("$") for key in children):
         return children
     return {"$dict": list(children.items())}
+
+
+def _numbers_its_parameters(optimizer: dict[str, Any]) -> bool:
+    """The planner turns keys into strings, under which an optimizer would silently find none of its state."""
+    try:
+        numbers = {
+            str(number) for group in optimizer["param_groups"] for number in group["params"] if type(number) is int
+        }
+        return bool(optimizer["state"].keys() <= numbers)
+    except (TypeError, LookupError, AttributeError):
+        return False

@@ -7,17 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._errors import InvalidArgumentError, UnsupportedValueError
-
-
-def numpy_dtype(name: str, path: str) -> Any:
-    if not name.startswith(("bfloat", "float8")):
-        return np.dtype(name)
-    try:
-        return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
-    except (ImportError, AttributeError):
-        raise UnsupportedValueError(
-            f"'{path}' is {name}, which NumPy lacks; load with framework=\"torch\", or install ml_dtypes"
-        ) from None
+from ._tree import Stored, numpy_dtype
 
 
 class Maker:
@@ -37,8 +27,8 @@ class Maker:
                 self._module.devices(kind)[int(index or 0)] if framework == "jax" else int(index) if index else None
             )
 
-    def empty(self, path: str, dtype: str, shape: Sequence[int]) -> Any:
-        module = self._module
+    def empty(self, stored: Stored, dtype: str, shape: Sequence[int]) -> Any:
+        module, path = self._module, stored.name
         if self._framework == "torch":
             return module.empty(
                 shape, dtype=getattr(module, dtype), device="cpu" if self._device is None else self._device

@@ -1,7 +1,6 @@
 """Picks a part of a snapshot, and matches it with the arrays that are to be filled."""
 
 import copy
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -41,10 +40,17 @@ class Contents:
             return {key: copy.deepcopy(self.select(key)) for key in only}
         found = _find(self.tree, str(only)) if isinstance(only, str) else _child(self.tree, only)
         if found is _MISSING:
-            keys = list(self.tree) if isinstance(self.tree, dict) else []
-            known = f"; it has {', '.join(map(repr, keys[:8]))}{' and more' * (len(keys) > 8)}" if keys else ""
-            raise NotFoundError(f"snapshot '{self.checkpoint.info.name}' has no {only!r}{known}")
+            raise NotFoundError(f"snapshot '{self.checkpoint.info.name}' has no {only!r}{self._nearest(str(only))}")
         return found
+
+    def _nearest(self, dotted: str) -> str:
+        found = _MISSING
+        while found is _MISSING:
+            dotted = dotted.rpartition(".")[0]
+            found = _find(self.tree, dotted) if dotted else self.tree
+        keys = list(found) if isinstance(found, dict) else []
+        holder = repr(dotted) if dotted else "it"
+        return f"; {holder} has {', '.join(map(repr, keys[:8]))}{' and more' * (len(keys) > 8)}" if keys else ""
 
 
 def stored_in(tree: Any) -> dict[Path, Stored]:
@@ -80,15 +86,18 @@ def _dotted(path: Path) -> str:
 
 def narrow(array: ArrayInfo, box: Any) -> tuple[list[int], list[int]]:
     """Gives the offset and the shape of the box."""
-    slices: list[slice] = [] if box is None else list(box) if isinstance(box, (tuple, list)) else [box]
-    if len(slices) > len(array.shape) or not all(
-        isinstance(each, slice) and operator.index(1 if each.step is None else each.step) == 1 for each in slices
-    ):
+    slices: list[Any] = [] if box is None else list(box) if isinstance(box, (tuple, list)) else [box]
+    missing = [slice(None)] * (len(array.shape) - sum(each is not ... for each in slices))
+    place = next((index for index, each in enumerate(slices) if each is ...), len(slices))
+    slices[place : place + 1] = missing
+    try:
+        ranges = [range(*each.indices(length)) for each, length in zip(slices, array.shape, strict=True)]
+        if any(each.step != 1 for each in ranges):
+            raise ValueError
+    except (AttributeError, TypeError, ValueError):
         raise InvalidArgumentError(
-            f"box={box!r}: give a slice with a step of 1 for up to {len(array.shape)} dimensions"
-        )
-    slices += [slice(None)] * (len(array.shape) - len(slices))
-    ranges = [range(length)[each] for each, length in zip(slices, array.shape, strict=True)]
+            f"box={box!r}: give slices with a step of 1, such as 3:4, for up to {len(array.shape)} dimensions"
+        ) from None
     return [each.start for each in ranges], [len(each) for each in ranges]
 
 
@@ -101,7 +110,7 @@ def allocate(contents: Contents, part: Any, box: Any, maker: Maker, batch: Batch
         first = stored.same or stored.name
         if first not in made:
             offset, shape = narrow(array, box)
-            made[first] = maker.empty(array.name, array.dtype, shape)
+            made[first] = maker.empty(stored, array.dtype, shape)
             try:
                 batch.add_target(array.name, made[first])
             except TypeError as reason:
@@ -113,6 +122,8 @@ def allocate(contents: Contents, part: Any, box: Any, maker: Maker, batch: Batch
 
 def match(contents: Contents, part: Any, box: Any, into: Any, batch: Batch) -> dict[Path, Any]:
     """Lists every mismatch, or none."""
+    if hasattr(into, "state_dict"):
+        raise InvalidArgumentError(f"into= is a {type(into).__name__}; pass its state_dict()")
     targets = {path: leaf for path, leaf in _tree.leaves(into) if is_array(leaf)}
     wanted = stored_in(part)
     # What is nested on one side may be flat on the other.
@@ -138,11 +149,10 @@ def match(contents: Contents, part: Any, box: Any, into: Any, batch: Batch) -> d
             mismatches.append(
                 f"'{label}' is {array.dtype} {shape} in the snapshot, but {given[0]} {given[1]} in `into`"
             )
-    mismatches += [f"'{text}' is in `into`, but the snapshot has no such array" for text in by_text]
+    mismatches += [f"'{text or 'the array'}' is in `into`, but the snapshot has no such array" for text in by_text]
     if mismatches:
-        hint = (
-            "" if targets else "\nA fresh optimizer has no state to fill: load without into=, and call load_state_dict."
-        )
+        fresh = any("param_groups" in path for path, _ in _tree.leaves(into)) and len(targets) < len(wanted)
+        hint = "\nA fresh optimizer has no state to fill: load without into=, and call load_state_dict." * fresh
         raise InvalidArgumentError(
             "\n  ".join([f"nothing was loaded from '{contents.checkpoint.info.name}':", *mismatches]) + hint
         )

@@ -1,3 +1,4 @@
+import atexit
 import builtins
 import contextlib
 import functools
@@ -269,6 +270,20 @@ def _start_or_run(thread: threading.Thread) -> None:
 def _take(state: Any, stream: object) -> tuple[Batch, str]:
     batch = Batch(stream)
     return batch, _tree.dump(_tree.Encoder(batch.add_source).encode(state))
+
+
+@atexit.register
+def _finish_saves() -> None:
+    """Ctrl-C may have ended the interpreter's own wait for our threads."""
+    while pending := [future for store in list(_stores) for future in list(store._pending)]:
+        try:
+            logging.getLogger("headrace").warning(
+                "waiting for %d saves; kill the process to give them up", len(pending)
+            )
+            wait(pending)
+            return
+        except KeyboardInterrupt:
+            pass
 
 
 def _start_afresh() -> None:

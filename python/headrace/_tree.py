@@ -1,6 +1,7 @@
 """State as a tagged tree in JSON, whose arrays are only names. docs/format.md lists the tags."""
 
 import base64
+import importlib
 import json
 import math
 import struct
@@ -13,7 +14,6 @@ import numpy as np
 
 from ._arrays import is_array
 from ._errors import DamagedError, UnsupportedValueError
-from ._frameworks import numpy_dtype
 
 DEEPEST = 100
 _STAND_INS = {"": "array", "__metadata__": "__metadata__#2"}
@@ -28,6 +28,18 @@ class Stored:
 
     name: str
     same: str | None = None
+    of_numpy: bool = False
+
+
+def numpy_dtype(name: str, path: str) -> Any:
+    if not name.startswith(("bfloat", "float8")):
+        return np.dtype(name)
+    try:
+        return np.dtype(getattr(importlib.import_module("ml_dtypes"), name))
+    except (ImportError, AttributeError):
+        raise UnsupportedValueError(
+            f"'{path}' is {name}, which NumPy lacks; load with framework=\"torch\", or install ml_dtypes"
+        ) from None
 
 
 def _is_utf8(text: str) -> bool:
@@ -79,7 +91,8 @@ class Encoder:
             name = f"{first}#{count}"
         self._names.add(name)
         same = self._take(name, array)
-        return {"$array": name} if same is None else {"$array": name, "same": same}
+        node = {"$array": name} if same is None else {"$array": name, "same": same}
+        return node | {"from": "numpy"} if isinstance(array, np.ndarray) else node
 
     def _mapping(self, mapping: Mapping[Any, Any], path: str, depth: int) -> Any:
         prefix = path and path + "."
@@ -116,6 +129,8 @@ class Encoder:
             self._array_types.add(kind)
             return self._array(value, path)
         advice = "save its state_dict()" if hasattr(value, "state_dict") else f"convert it to {_SUPPORTED}"
+        if kind.__name__ == "PRNGKeyArray":
+            advice = "save its jax.random.key_data()"
         raise UnsupportedValueError(
             f"cannot save '{path or 'the state'}', a {kind.__qualname__}: nothing is pickled, so {advice}"
         )
@@ -151,7 +166,7 @@ def _ordered(node: dict[str, Any]) -> Any:
 
 
 _TAGS: dict[str, Callable[[dict[str, Any]], Any]] = {
-    "$array": lambda node: Stored(node["$array"], node.get("same")),
+    "$array": lambda node: Stored(node["$array"], node.get("same"), node.get("from") == "numpy"),
     "$bytearray": lambda node: bytearray(base64.b64decode(node["$bytearray"])),
     "$bytes": lambda node: base64.b64decode(node["$bytes"]),
     "$complex": lambda node: complex(*node["$complex"]),

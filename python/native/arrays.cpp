@@ -99,15 +99,6 @@ void Arrays::place_last(Shape offset, Shape whole_shape) {
   array.whole_shape = std::move(whole_shape);
 }
 
-std::vector<ConstArray> Arrays::readable() const {
-  std::vector<ConstArray> arrays;
-  arrays.reserve(arrays_.size());
-  for (const Array& each : arrays_) {
-    arrays.push_back({each.name, each.type, each.shape, each.data, each.strides, each.offset, each.whole_shape});
-  }
-  return arrays;
-}
-
 Span Arrays::packed() const {
   if (!last().strides.empty())
     throw Error(Errc::invalid_argument, "the array is not contiguous; pass a contiguous copy");

@@ -28,7 +28,7 @@ class Arrays {
 
   // Whether they may be written is for the caller to know.
   [[nodiscard]] const std::vector<Array>& writable() const { return arrays_; }
-  [[nodiscard]] std::vector<ConstArray> readable() const;
+  [[nodiscard]] std::vector<ConstArray> readable() const { return {arrays_.begin(), arrays_.end()}; }
   // The bytes of the last one. Throws unless they are packed in row-major order.
   [[nodiscard]] Span packed() const;
 

@@ -111,15 +111,16 @@ struct Table {
 
 View::View(std::byte* corner, Memory memory, std::uint64_t element_size, std::span<const Dimension> outermost_first)
     : corner_(corner), memory_(memory), dimensions_{{element_size, 0, element_size, 1}} {
-  for (auto outer = outermost_first.rbegin(); outer != outermost_first.rend(); ++outer) {
+  for (std::size_t d = outermost_first.size(); d-- > 0;) {
+    const Dimension& outer = outermost_first[d];
     Dimension& inner = dimensions_.back();
     const bool whole = inner.begin == 0 && inner.end == inner.length;
-    if (outer->end - outer->begin == 1 ||
-        (whole && outer->stride == inner.stride * static_cast<std::int64_t>(inner.length))) {
-      inner = {outer->length * inner.length, outer->begin * inner.length + inner.begin,
-               (outer->end - 1) * inner.length + inner.end, inner.stride};
+    if (outer.end - outer.begin == 1 ||
+        (whole && outer.stride == inner.stride * static_cast<std::int64_t>(inner.length))) {
+      inner = {outer.length * inner.length, outer.begin * inner.length + inner.begin,
+               (outer.end - 1) * inner.length + inner.end, inner.stride};
     } else {
-      dimensions_.push_back(*outer);
+      dimensions_.push_back(outer);
     }
   }
 }

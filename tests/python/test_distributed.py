@@ -5,8 +5,10 @@ import pickle
 import subprocess
 import sys
 import threading
+from concurrent.futures import wait
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import torch.distributed.checkpoint as dcp
@@ -56,6 +58,45 @@ def test_either_kind_of_save_loads_the_other_way(store, device):
     assert bits(into) == bits(state(2))
     dcp.async_save(state(3), storage_writer=headrace.torch.Writer(store, "unused"), checkpoint_id="planned").result()
     assert bits(store.load("planned", framework="torch")) == bits(state(3))
+
+
+def test_numpy_values_and_numbered_optimizer_state_keep_their_form(store):
+    def state(seed):
+        return {
+            "order": np.arange(3) + seed,
+            "listed": [np.arange(2) + seed],
+            "rng": np.random.RandomState(seed).get_state(),
+        }
+
+    weight = torch.ones(3, requires_grad=True)
+    weight.grad = torch.ones(3)
+    optimizer = torch.optim.Adam([weight])
+    optimizer.step()
+    dcp.async_save(
+        state(1) | {"optimizer": optimizer.state_dict()}, storage_writer=headrace.torch.Writer(store, "a")
+    ).result()
+    into = state(0)
+    dcp.load(into, storage_reader=headrace.torch.Reader(store, "a"))
+    assert bits(into) == bits(state(1))
+    assert bits(store.load("a", only="optimizer", framework="torch")) == bits(optimizer.state_dict())
+
+
+def test_a_failure_is_logged_though_nobody_asks(store, caplog):
+    store.save("a", {})
+    wait([dcp.async_save({"x": torch.ones(1)}, storage_writer=headrace.torch.Writer(store, "a"))])
+    assert ["already has" in each.message for each in caplog.records if each.name == "headrace"] == [True]
+
+
+def test_a_rank_whose_group_has_gone_does_not_publish_alone(store, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    torch.distributed.init_process_group("gloo", f"file://{os.getcwd()}/meeting", rank=0, world_size=1)
+    writer = headrace.torch.Writer(store, "a")
+    staged = writer.stage({"x": torch.ones(1)})
+    with pytest.raises(headrace.InvalidArgumentError, match="THREAD"):
+        pickle.dumps(staged)
+    torch.distributed.destroy_process_group()
+    with pytest.raises(dcp.CheckpointException, match="group has gone"):
+        dcp.save(staged, storage_writer=writer)
 
 
 def test_a_writer_serves_one_asynchronous_save_at_a_time(store):

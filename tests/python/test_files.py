@@ -109,7 +109,11 @@ def test_state_restores_as_files_that_others_open(store, device):
     }
     assert bits(np.load("out/step-1.wide_r.npy")) == bits(wide)
     values = json.loads(Path("out/step-1.json").read_text())
-    assert (values["step"], values["rates"], values["wide/r"]) == (1, [0.5, None], {"$array": "wide/r"})
+    assert (values["step"], values["rates"], values["wide/r"]) == (
+        1,
+        [0.5, None],
+        {"$array": "wide/r", "from": "numpy"},
+    )
 
     assert command("restore", "store", "run/latest", "out", status=1)["error"]["code"] == "already_exists"
     command("restore", "store", "run/latest", "part", "--only", "model.fp8", "--only", "model.a/b")

@@ -114,7 +114,7 @@ def test_parts_and_boxes(store):
     assert bits(store.load("a", only=["steps.1.7", "model.layer.bias"])) == bits(
         {"steps.1.7": "x", "model.layer.bias": grid[0]}
     )
-    for box in (np.s_[10:20], np.s_[:, -3:], np.s_[5:5, 1:2], np.s_[599:900, 1:2]):
+    for box in (np.s_[10:20], np.s_[..., 1:2], np.s_[:, -3:], np.s_[5:5, 1:2], np.s_[599:900, 1:2]):
         assert bits(store.load("a", only="model.layer.weight", box=box)) == bits(grid[box])
     into = np.zeros((3, 600), grid.dtype).T[::-1]
     assert store.load("a", only="model.layer.weight", box=np.s_[:, 4:7], into=into) is into
@@ -186,9 +186,25 @@ store.save_async("a", np.arange(10**7))
 store.save_async("a", [1])
 """,
     )
-    assert "saving 'a'" in result.stderr
+    assert result.stderr.count("saving 'a'") == 1
     assert store.load("a")[-1] == 10**7 - 1
     assert store.load("late") == [2]
+
+
+def test_ctrl_c_does_not_stop_the_exit_from_finishing(store):
+    python(
+        "-c",
+        """
+import os, signal, threading, headrace, numpy as np
+store = headrace.Store("store")
+for name in "abc":
+    store.save_async(name, np.random.default_rng(ord(name)).random(10**7))
+interrupter = threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGINT))
+interrupter.daemon = True
+interrupter.start()
+""",
+    )
+    assert [each.name for each in store.list()] == ["a", "b", "c"]
 
 
 def test_a_forked_child_saves_and_exits_by_itself(store):

@@ -114,7 +114,7 @@ TEST_P(Checkpoints, AnyBoxLoadsFromAnyShardingInAnyLayout) {
     ASSERT_TRUE(download(packed.data) == expected) << "round " << round;
 
     twisted.offset.clear();
-    checkpointer.save_async({{read_only(twisted)}}, stream(), {"b", true}).wait();
+    checkpointer.save_async(State{{twisted}}, stream(), {"b", true}).wait();
     ASSERT_TRUE(load("b")["a"] == expected) << "round " << round;
   }
 }

@@ -18,12 +18,12 @@ State StateTest::state_of(const Model& model) {
   return state;
 }
 
-CheckpointReport StateTest::save(const Model& model, const std::string& name, std::shared_ptr<MemoryDisk> disk) {
-  return Checkpointer(store_on(disk ? std::move(disk) : disk_), device()).save(state_of(model), stream(), {name});
+CheckpointReport StateTest::save(const Model& model, const std::string& name, const std::shared_ptr<MemoryDisk>& disk) {
+  return Checkpointer(store_on(disk ? disk : disk_), device()).save(state_of(model), stream(), {name});
 }
 
-Model StateTest::load(const std::string& name, std::shared_ptr<MemoryDisk> disk) {
-  const Store from = store_on(disk ? std::move(disk) : disk_);
+Model StateTest::load(const std::string& name, const std::shared_ptr<MemoryDisk>& disk) {
+  const Store from = store_on(disk ? disk : disk_);
   const Checkpoint checkpoint(from, name);
   std::list<Buffer> buffers;
   std::vector<Array> into;
@@ -38,8 +38,8 @@ Model StateTest::load(const std::string& name, std::shared_ptr<MemoryDisk> disk)
   return model;
 }
 
-void StateTest::expect_sound(std::shared_ptr<MemoryDisk> disk) const {
-  const VerifyReport report = store_on(disk ? std::move(disk) : disk_).verify();
+void StateTest::expect_sound(const std::shared_ptr<MemoryDisk>& disk) const {
+  const VerifyReport report = store_on(disk ? disk : disk_).verify();
   for (const Problem& problem : report.damaged) ADD_FAILURE() << problem.reason;
   for (const Loss& loss : report.lost) ADD_FAILURE() << "lost " << loss.snapshot << ':' << loss.path;
 }

@@ -31,19 +31,15 @@ class StateTest : public DeviceTest {
   State state_of(const Model& model);
 
   // Each with a checkpointer of its own, as after a restart.
-  CheckpointReport save(const Model& model, const std::string& name, std::shared_ptr<MemoryDisk> disk = nullptr);
-  Model load(const std::string& name, std::shared_ptr<MemoryDisk> disk = nullptr);
+  CheckpointReport save(const Model& model, const std::string& name, const std::shared_ptr<MemoryDisk>& disk = nullptr);
+  Model load(const std::string& name, const std::shared_ptr<MemoryDisk>& disk = nullptr);
 
-  void expect_sound(std::shared_ptr<MemoryDisk> disk = nullptr) const;
+  void expect_sound(const std::shared_ptr<MemoryDisk>& disk = nullptr) const;
 
   const std::shared_ptr<MemoryDisk> disk_ = std::make_shared<MemoryDisk>();
 
  private:
   std::list<Buffer> buffers_;
 };
-
-inline ConstArray read_only(const Array& array) {
-  return {array.name, array.type, array.shape, array.data, array.strides, array.offset, array.whole_shape};
-}
 
 }  // namespace headrace::test

@@ -30,7 +30,7 @@ Arrays select(const OpenCheckpoint& checkpoint, const std::vector<std::string>& 
       continue;
     fail(Errc::not_found,
          "snapshot '{}' holds no array '{}'; give a name as 'headrace list STORE NAME' shows it, or its start up to a "
-         "dot",
+         "dot; the other values are all in __metadata__",
          checkpoint.snapshot.info.name, wanted);
   }
   Arrays arrays;

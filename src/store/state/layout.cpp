@@ -39,8 +39,7 @@ std::optional<std::uint64_t> extent_of(const Shape& shape, const std::vector<std
 
 }  // namespace
 
-template <class Byte>
-std::optional<std::string> fault_in(const BasicArray<Byte>& array, const Device& device) {
+std::optional<std::string> fault_in(const ConstArray& array, const Device& device) {
   const std::size_t rank = array.shape.size();
   if (array.type > formats::kLastDType) return "its type is not a DType";
   if (rank > formats::kMostDimensions) return fmt::format("it has more than {} dimensions", formats::kMostDimensions);
@@ -84,7 +83,7 @@ void require_savable(const ConstArray& array, const Device& device) {
   }
 }
 
-bool may_overlap_itself(const Array& array) {
+bool may_overlap_itself(const ConstArray& array) {
   if (std::find(array.shape.begin(), array.shape.end(), 0) != array.shape.end()) return false;
   std::vector<std::pair<std::uint64_t, std::uint64_t>> by_stride;
   for (std::size_t d = 0; d < array.strides.size(); ++d) {
@@ -103,8 +102,7 @@ std::uint64_t packed_size(const ConstArray& array) {
   return formats::byte_size(size_of(array.type), array.shape).value();
 }
 
-template <class Byte>
-kernels::View view_of(const BasicArray<Byte>& array, const Box& shard, const Box& part) {
+kernels::View view_of(const ConstArray& array, const Box& shard, const Box& part) {
   const std::int64_t element = size_of(array.type);
   std::vector<kernels::Dimension> dimensions(array.shape.size());
   auto* corner = const_cast<std::byte*>(array.data.data());
@@ -118,9 +116,5 @@ kernels::View view_of(const BasicArray<Byte>& array, const Box& shard, const Box
   }
   return {corner, array.data.memory(), size_of(array.type), dimensions};
 }
-
-template std::optional<std::string> fault_in(const Array&, const Device&);
-template kernels::View view_of(const Array&, const Box&, const Box&);
-template kernels::View view_of(const ConstArray&, const Box&, const Box&);
 
 }  // namespace headrace::store

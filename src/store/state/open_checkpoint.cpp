@@ -12,7 +12,7 @@ namespace headrace {
 namespace store {
 namespace {
 
-std::optional<std::string> mismatch(const Array& array, const Entry* entry, const Device& device) {
+std::optional<std::string> mismatch(const ConstArray& array, const Entry* entry, const Device& device) {
   using formats::format_shape;
   if (entry == nullptr || entry->kind != EntryKind::array) return "the snapshot has no such array";
   if (std::optional<std::string> fault = fault_in(array, device)) return fault;
@@ -73,8 +73,9 @@ void OpenCheckpoint::require_loadable(const std::vector<Array>& into, const Devi
 
 std::vector<std::string> OpenCheckpoint::load(const std::vector<Array>& into, Lanes& lanes, ProgressMeter& meter) {
   std::vector<TypedRead> reads;
-  std::vector<const Array*> readers;
-  for (const Array& array : into) {
+  std::vector<const ConstArray*> readers;
+  const std::vector<ConstArray> described(into.begin(), into.end());
+  for (const ConstArray& array : described) {
     const Entry& entry = *find_entry(entries, array.name);
     const Box box = box_of(array);
     std::uint64_t offset = 0;

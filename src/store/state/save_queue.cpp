@@ -13,6 +13,8 @@ namespace headrace {
 namespace store {
 namespace {
 
+constexpr std::chrono::milliseconds kGrace{100};
+
 std::atomic<std::uint64_t> unfinished = 0;
 
 // CUDA has started by now, so this runs before it is shut down.
@@ -40,6 +42,7 @@ void SaveOutcome::wait_until_let_go() {
 CheckpointReport SaveOutcome::wait() {
   std::unique_lock lock(mutex);
   awaited = true;
+  changed.notify_all();
   changed.wait(lock, [&] { return ended; });
   if (failure) throw Error(*failure);
   return report;
@@ -64,8 +67,9 @@ void SaveQueue::submit(const std::shared_ptr<SaveOutcome>& outcome, std::string 
       failure = current_error();
     }
     work = nullptr;
-    const std::lock_guard lock(outcome->mutex);
-    if (failure && !outcome->awaited) {
+    std::unique_lock lock(outcome->mutex);
+    // A save may fail before even a caller that is about to wait gets there.
+    if (failure && !outcome->changed.wait_for(lock, kGrace, [&] { return outcome->awaited; })) {
       std::fprintf(stderr, "headrace: saving '%s' failed: %s\n", printable(name).c_str(), failure->what());
     }
     outcome->report = std::move(report);
