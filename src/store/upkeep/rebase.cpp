@@ -11,7 +11,9 @@ namespace {
 
 // As for packs: a twentieth is not worth the traffic.
 constexpr std::uint64_t kLeastGain = 20;
+// These two bound a task's memory.
 constexpr std::size_t kFamiliesInTask = 32;
+constexpr std::size_t kLargestFamily = 32;
 
 struct Rewritten {
   std::vector<Slot> slots;
@@ -59,7 +61,7 @@ std::uint64_t keep_worth_rebasing(std::vector<Family>& families) {
   // The newest takes about what the base did, and the others about what they do.
   std::erase_if(families, [](const Family& family) {
     return family.newest_size * kLeastGain < family.base_size + family.delta_size ||
-           family.members.size() > kMostChunksInAppend / kFamiliesInTask;
+           family.members.size() > kLargestFamily;
   });
   std::uint64_t gain = 0;
   for (const Family& family : families) gain += family.newest_size;
