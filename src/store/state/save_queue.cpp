@@ -44,7 +44,8 @@ CheckpointReport SaveOutcome::wait() {
   awaited = true;
   changed.notify_all();
   changed.wait(lock, [&] { return ended; });
-  if (failure) throw Error(*failure);
+  // A copy would share its text by a count that ThreadSanitizer cannot see.
+  if (failure) throw Error(failure->code(), failure->what());
   return report;
 }
 
