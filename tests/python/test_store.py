@@ -199,9 +199,10 @@ import os, signal, threading, headrace, numpy as np
 store = headrace.Store("store")
 for name in "abc":
     store.save_async(name, np.random.default_rng(ord(name)).random(10**7))
-interrupter = threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGINT))
-interrupter.daemon = True
-interrupter.start()
+def interrupt():
+    threading.main_thread().join()
+    os.kill(os.getpid(), signal.SIGINT)
+threading.Thread(target=interrupt, daemon=True).start()
 """,
     )
     assert [each.name for each in store.list()] == ["a", "b", "c"]
