@@ -122,11 +122,8 @@ class Batch:
             kind = type(array).__name__
             if hasattr(array, "__get_tensor_shard__") or hasattr(array, "local_shards"):
                 raise TypeError(f"it is a {kind}, of which this process has only a part; {_DISTRIBUTED}")
-            if type(
-                array
-            ).__torch_dispatch__ is not self._torch.Tensor.__torch_dispatch__ or self._torch.nn.parameter.is_lazy(
-                array
-            ):
+            dispatches = type(array).__torch_dispatch__ is not self._torch.Tensor.__torch_dispatch__
+            if dispatches or self._torch.nn.parameter.is_lazy(array):
                 raise TypeError(f"it is a {kind}, which is more than its memory; convert it to plain tensors")
             return self._add_tensor(name, array.as_subclass(self._torch.Tensor), writing)
         return self._add_other(name, array, writing)

@@ -50,8 +50,9 @@ std::optional<std::string> Arrays::add(std::string name, const nb::ndarray<nb::r
            "; move it there or to the CPU, or give each GPU a snapshot of its own");
   }
   const std::optional<DType> known = type ? parse_dtype(*type) : type_of(array.dtype());
-  if (!known || size_of(*known) != array.itemsize())
+  if (!known || size_of(*known) != array.itemsize()) {
     refuse("its type is not supported; view it as integers of that size");
+  }
 
   Array described{std::move(name), *known, {array.shape_ptr(), array.shape_ptr() + array.ndim()}, {}};
   if (array.size() > 0) {
@@ -100,8 +101,9 @@ void Arrays::place_last(Shape offset, Shape whole_shape) {
 }
 
 Span Arrays::packed() const {
-  if (!last().strides.empty())
+  if (!last().strides.empty()) {
     throw Error(Errc::invalid_argument, "the array is not contiguous; pass a contiguous copy");
+  }
   return last().data;
 }
 

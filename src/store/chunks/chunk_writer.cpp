@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/shares.hpp"
 #include "base/trace.hpp"
 #include "kernels/host/blake3.hpp"
 #include "kernels/xet.hpp"
@@ -36,8 +37,8 @@ std::vector<bool> ChunkWriter::claim(std::span<const Digest> hashes) {
   for (std::size_t i = 0; i < hashes.size(); ++i) claimed[i] = unindexed_.insert(hashes[i]).second;
   lock.unlock();
   std::vector<std::uint8_t> stored(hashes.size());
-  workers_.parallel_for(divide_up(hashes.size(), kInTask), [&](std::size_t task) {
-    for (std::size_t i = task * kInTask; i < std::min(hashes.size(), (task + 1) * kInTask); ++i) {
+  in_shares(workers_, hashes.size(), kInTask, [&](std::size_t first, std::size_t end) {
+    for (std::size_t i = first; i < end; ++i) {
       stored[i] = claimed[i] && index_.can_reuse(hashes[i]) ? 1 : 0;
     }
   });

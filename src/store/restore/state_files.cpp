@@ -26,8 +26,9 @@ Arrays select(const OpenCheckpoint& checkpoint, const std::vector<std::string>& 
   };
   for (const std::string& wanted : only) {
     const auto& entries = checkpoint.entries;
-    if (std::any_of(entries.begin(), entries.end(), [&](const Entry& entry) { return covers(wanted, entry.name); }))
+    if (std::any_of(entries.begin(), entries.end(), [&](const Entry& entry) { return covers(wanted, entry.name); })) {
       continue;
+    }
     fail(Errc::not_found,
          "snapshot '{}' holds no array '{}'; give a name as 'headrace list STORE NAME' shows it, or its start up to a "
          "dot; the other values are all in __metadata__",
@@ -94,12 +95,14 @@ class Exporter {
       slabs[0].resize(used);
       std::byte* next = slabs[0].data();
       for (Array& box : boxes) box.data = {std::exchange(next, next + box.data.size()), box.data.size(), Memory::host};
-      for (std::string& lost : checkpoint_.load(std::exchange(boxes, {}), lanes_, meter_))
+      for (std::string& lost : checkpoint_.load(std::exchange(boxes, {}), lanes_, meter_)) {
         damaged.insert(std::move(lost));
+      }
       if (written.valid()) written.get();
       std::swap(slabs[0], slabs[1]);
-      if (damaged.empty())
+      if (damaged.empty()) {
         written = std::async(std::launch::async, [&, position] { file.write_at(position, slabs[1]); });
+      }
       position += std::exchange(used, 0);
     };
     for (const formats::NamedShape& array : arrays) {
@@ -182,8 +185,9 @@ RestoreReport restore_state(OpenCheckpoint& checkpoint, const std::function<Posi
     exporter.write(label + ".json", bytes_of(values), {});
   }
   for (const auto& [name, array] : npy_files) {
-    if (!exporter.write(name, formats::npy_header(array.type, array.shape), {array}).empty())
+    if (!exporter.write(name, formats::npy_header(array.type, array.shape), {array}).empty()) {
       exporter.note_damage(array.name);
+    }
   }
   // What is left after damage gets a name that nobody takes for the whole.
   for (std::string name = label + ".safetensors";; name = label + ".partial.safetensors") {

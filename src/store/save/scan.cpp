@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/sizes.hpp"
+#include "base/shares.hpp"
 #include "base/trace.hpp"
 #include "store/save/describe.hpp"
 #include "store/save/exclusions.hpp"
@@ -134,9 +134,9 @@ class Scanner {
     const std::vector<Entry> before = read_parent(folder.parent);
     const bool stamps = keeps_change_times(opened);
     std::vector<Ref> parents(names.size());
-    workers_.parallel_for(divide_up(names.size(), kNodesInTask), [&](std::size_t task) {
+    in_shares(workers_, names.size(), kNodesInTask, [&](std::size_t first, std::size_t end) {
       meter_.advance(0);
-      for (std::size_t i = task * kNodesInTask; i < std::min(names.size(), (task + 1) * kNodesInTask); ++i) {
+      for (std::size_t i = first; i < end; ++i) {
         Node& child = node.children[i];
         child.entry.name = std::move(names[i]);
         child.folder = &node;

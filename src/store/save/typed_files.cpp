@@ -42,8 +42,9 @@ std::map<std::string, formats::TypedRange> ranges_by_name(const Ref& content, co
     const auto read = [&](std::uint64_t offset, std::span<std::byte> into) {
       read_list(cached, content, offset, into);
     };
-    for (const formats::TypedRange& range : formats::find_typed_ranges({content.size, read}))
+    for (const formats::TypedRange& range : formats::find_typed_ranges({content.size, read})) {
       ranges[range.name] = range;
+    }
   });
   return ranges;
 }
@@ -56,8 +57,9 @@ void plan_runs(TypedFile& typed, const Counterparts& counterparts, const GetChun
   for (const formats::TypedRange& range : typed.ranges) {
     TypedRun& run = typed.runs.emplace_back(TypedRun{range.size, range.width});
     const auto same = earlier_ranges.find(range.name);
-    if (same != earlier_ranges.end() && same->second.width == range.width)
+    if (same != earlier_ranges.end() && same->second.width == range.width) {
       run.counterpart = {earlier, same->second.offset, same->second.size};
+    }
   }
 }
 
@@ -105,8 +107,9 @@ class TypedFileSaver {
     for (Bytes ahead; list_.size() < end;) {
       const std::size_t held = ahead.size();
       ahead.resize(std::min(xet::kMaxChunk, end - list_.size()));
-      if (!typed.node->attempt([&] { typed.file->read_at(list_.size() + held, std::span(ahead).subspan(held)); }))
+      if (!typed.node->attempt([&] { typed.file->read_at(list_.size() + held, std::span(ahead).subspan(held)); })) {
         return false;
+      }
       const std::size_t size =
           ahead.size() <= xet::kMinChunk
               ? ahead.size()

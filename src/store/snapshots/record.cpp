@@ -19,8 +19,9 @@ Bytes encode_record(const Record& record) {
   body.number(info.sequence);
   body.time(info.time);
   // Of fixed width, so that the record's own size can be counted in.
-  for (const std::uint64_t count : {info.files, info.arrays, info.bytes, info.new_bytes, info.stored_bytes})
+  for (const std::uint64_t count : {info.files, info.arrays, info.bytes, info.new_bytes, info.stored_bytes}) {
     body.fixed(count);
+  }
   encode(body, record.root);
   return seal(kMagic, body.bytes());
 }

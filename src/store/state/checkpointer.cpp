@@ -159,8 +159,9 @@ void Checkpointer::load(const Checkpoint& checkpoint, const std::vector<Array>& 
 std::string Checkpointer::save_part(std::string_view ticket, std::uint32_t part, std::vector<ConstArray> arrays,
                                     const Stream& stream) const {
   const store::Ticket decoded = store::Ticket::decode(ticket);
-  if (part >= decoded.parts)
+  if (part >= decoded.parts) {
     fail(Errc::invalid_argument, "this save has parts 0 to {}, not {}", decoded.parts - 1, part);
+  }
   const std::shared_ptr<Sources> sources = engine().take(std::move(arrays), stream, Sources::Copying::none);
   const auto outcome = std::make_shared<SaveOutcome>();
   outcome->awaited = true;

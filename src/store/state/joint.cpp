@@ -51,8 +51,9 @@ Ticket Ticket::decode(std::string_view sealed) {
 std::string PartResult::encode() const {
   Encoder body;
   body.text(lease);
-  for (const std::uint64_t number : {std::uint64_t{part}, counts.new_bytes, counts.link_bytes, stored_bytes})
+  for (const std::uint64_t number : {std::uint64_t{part}, counts.new_bytes, counts.link_bytes, stored_bytes}) {
     body.number(number);
+  }
   for (const SavedShard& shard : shards) {
     body.text(shard.name);
     store::encode(body,
@@ -89,8 +90,9 @@ struct JointSave::Leader {
 
 JointSave::JointSave(const Store& store, std::uint32_t parts, const SnapshotOptions& options) {
   using namespace store;
-  if (parts == 0 || parts > kMostParts)
+  if (parts == 0 || parts > kMostParts) {
     fail(Errc::invalid_argument, "a joint save has 1 to {} parts, not {}", kMostParts, parts);
+  }
   leader_ = std::make_unique<Leader>(
       Leader{store.disk_, name_for_saving(options.name), options.replace, now(), parts, {}, {}});
   const Ref parent = admit_save(*store.disk_, leader_->name, options.replace, options.parent);

@@ -44,8 +44,9 @@ std::optional<std::string> fault_in(const ConstArray& array, const Device& devic
   if (array.type > formats::kLastDType) return "its type is not a DType";
   if (rank > formats::kMostDimensions) return fmt::format("it has more than {} dimensions", formats::kMostDimensions);
   for (const std::size_t size : {array.strides.size(), array.offset.size(), array.whole_shape.size()}) {
-    if (size != 0 && size != rank)
+    if (size != 0 && size != rank) {
       return fmt::format("its strides, offset and whole shape must each be empty or {} long", rank);
+    }
   }
   const std::optional<std::uint64_t> size = formats::byte_size(size_of(array.type), array.shape);
   if (!size || !formats::byte_size(size_of(array.type), array.whole_shape)) return "it is larger than 2^63 bytes";
@@ -73,8 +74,9 @@ void require_savable(const ConstArray& array, const Device& device) {
          "cannot save an array as '{}': a name is 1 to {} bytes of UTF-8 without NUL, and not {}", name.substr(0, 200),
          kLongestName, kValuesName);
   }
-  if (const std::optional<std::string> fault = fault_in(array, device))
+  if (const std::optional<std::string> fault = fault_in(array, device)) {
     fail(Errc::invalid_argument, "cannot save '{}': {}", name, *fault);
+  }
   if (array.offset.empty() && array.whole_shape.empty()) return;
   if (!box_of(array).lies_within(array.whole_shape)) {
     fail(Errc::invalid_argument, "cannot save '{}': a box of {} at {} does not lie within a whole shape of {}", name,

@@ -51,8 +51,9 @@ std::map<std::string, Gathered> gather(const std::vector<SavedShard>& shards) {
   }
   for (auto& [name, array] : arrays) {
     for (const auto& [box, content] : array.contents) array.sharding.shards.push_back(box);
-    if (const std::optional<std::string> fault = array.sharding.fault())
+    if (const std::optional<std::string> fault = array.sharding.fault()) {
       fail(Errc::invalid_argument, "cannot save '{}': {}", name, *fault);
+    }
   }
   return arrays;
 }
@@ -120,8 +121,9 @@ TypedCounts store_shards(const Sources& sources, const Ref& parent, const TypedW
 
 void require_whole_state(const std::vector<SavedShard>& shards, std::string_view values) {
   gather(shards);
-  if (!values.empty() && !nlohmann::json::accept(values))
+  if (!values.empty() && !nlohmann::json::accept(values)) {
     fail(Errc::invalid_argument, "cannot save the values: they are not one JSON document");
+  }
 }
 
 Ref store_state(const std::vector<SavedShard>& shards, std::string_view values, const PutChunk& put,

@@ -177,8 +177,9 @@ void Sources::copy(const Stream& stream) {
      : pageable_[stretch.run]      ? overflow
                                    : from_device)
         .push_back({&view, stretch.first, {const_cast<std::byte*>(copy->data()), copy->size(), copy->memory()}});
-    if (view.memory() != copy->memory() && !stream.device().backend().shares_host_memory())
+    if (view.memory() != copy->memory() && !stream.device().backend().shares_host_memory()) {
       report_.link_bytes += copy->size();
+    }
   }
   memory_.push_back(kernels::move_on_device(from_device, kernels::Direction::pack, stream));
   ready_ = stream.record();

@@ -94,17 +94,15 @@ void BatchEncoder::keep_new(std::vector<TypedChunk>& chunks, Lane& lane) {
   for (const TypedChunk& chunk : chunks) hashes.push_back(*chunk.hash);
   const std::vector<bool> claimed = writer_.claim(hashes);
   std::erase_if(chunks, [&](const TypedChunk& chunk) { return !claimed[&chunk - chunks.data()]; });
-  if (std::all_of(chunks.begin(), chunks.end(), [](const TypedChunk& chunk) { return *chunk.earlier == Digest{}; }))
+  if (std::all_of(chunks.begin(), chunks.end(), [](const TypedChunk& chunk) { return *chunk.earlier == Digest{}; })) {
     return;
-  in_shares(
-      lane.workers(), chunks.size(),
-      [&](std::size_t first, std::size_t end) {
-        for (TypedChunk& chunk : std::span(chunks).subspan(first, end - first)) {
-          if (*chunk.earlier != Digest{}) chunk.base = reader_.index().base_near(*chunk.earlier);
-          if (chunk.base && chunk.base->slot.size != chunk.bytes.size()) chunk.base.reset();
-        }
-      },
-      kLookUpsInShare);
+  }
+  in_shares(lane.workers(), chunks.size(), kLookUpsInShare, [&](std::size_t first, std::size_t end) {
+    for (TypedChunk& chunk : std::span(chunks).subspan(first, end - first)) {
+      if (*chunk.earlier != Digest{}) chunk.base = reader_.index().base_near(*chunk.earlier);
+      if (chunk.base && chunk.base->slot.size != chunk.bytes.size()) chunk.base.reset();
+    }
+  });
 }
 
 // A base that turns out bad is done without.
@@ -137,8 +135,9 @@ std::optional<Bytes> BatchEncoder::try_zstd(const Slot& slot, const std::byte* s
   if (slot.codec != Codec::raw && !planes::decode(std::exchange(raw, decoded), nullptr, decoded)) return std::nullopt;
   Bytes compressed(slot.size);
   compressed.resize(compressors_.take()->encode(raw, compressed.data()).second);
-  if (compressed.size() >= slot.stored_size * 9 / 10 || blake3::hash(raw, xet::kChunkKey) != slot.hash)
+  if (compressed.size() >= slot.stored_size * 9 / 10 || blake3::hash(raw, xet::kChunkKey) != slot.hash) {
     return std::nullopt;
+  }
   return compressed;
 }
 

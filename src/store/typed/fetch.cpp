@@ -55,7 +55,7 @@ void fetch_and_decode(std::span<Fetch> fetches, ChunkReader& reader, Lane& lane)
   std::byte* const staging = lane.staging_for(lane.inbox()).data();
   std::vector<std::uint64_t> offsets = {0};
   for (const Fetch& fetch : fetches) offsets.push_back(offsets.back() + staged_size(fetch));
-  in_shares(lane.workers(), fetches.size(), [&](std::size_t first, std::size_t end) {
+  in_shares(lane.workers(), fetches.size(), kChunksInShare, [&](std::size_t first, std::size_t end) {
     const TraceScope trace("fetch", offsets[end] - offsets[first]);
     stage(fetches.subspan(first, end - first), staging + offsets[first], reader);
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/shares.hpp"
 #include "store/chunks/chunk_reader.hpp"
 #include "store/typed/base_cache.hpp"
 #include "store/typed/lanes.hpp"
@@ -9,13 +10,6 @@ namespace headrace::store {
 // Host work on a batch is shared out this many chunks at a time.
 inline constexpr std::size_t kChunksInShare = 16;
 inline constexpr std::size_t kLookUpsInShare = 64;
-
-// Calls body(first, end) on the workers.
-template <class Body>
-void in_shares(ThreadPool& workers, std::size_t count, const Body& body, std::size_t each = kChunksInShare) {
-  workers.parallel_for(divide_up(count, each),
-                       [&](std::size_t share) { body(share * each, std::min(count, (share + 1) * each)); });
-}
 
 struct Fetch {
   Copy copy;

@@ -55,23 +55,20 @@ std::vector<std::span<Wanted>> plan_batches(std::span<Wanted> chunks, const Lane
 void decode_first_choices(std::span<const Wanted> batch, ChunkReader& reader, Lane& lane) {
   std::vector<std::optional<Copy>> wholes(batch.size());
   std::vector<std::optional<Copy>> deltas(batch.size());
-  in_shares(
-      lane.workers(), batch.size(),
-      [&](std::size_t first, std::size_t end) {
-        const TraceScope trace("look up");
-        for (std::size_t i = first; i < end; ++i) {
-          const auto fits = [&](const std::vector<Copy>& copies) {
-            return !copies.empty() && copies[0].slot.size == batch[i].size;
-          };
-          std::vector<Copy> copies = reader.index().find(batch[i].hash);
-          if (fits(copies) && copies[0].slot.is_delta()) {
-            deltas[i] = copies[0];
-            copies = reader.index().find_whole(copies[0].slot.base);
-          }
-          if (fits(copies)) wholes[i] = copies[0];
-        }
-      },
-      kLookUpsInShare);
+  in_shares(lane.workers(), batch.size(), kLookUpsInShare, [&](std::size_t first, std::size_t end) {
+    const TraceScope trace("look up");
+    for (std::size_t i = first; i < end; ++i) {
+      const auto fits = [&](const std::vector<Copy>& copies) {
+        return !copies.empty() && copies[0].slot.size == batch[i].size;
+      };
+      std::vector<Copy> copies = reader.index().find(batch[i].hash);
+      if (fits(copies) && copies[0].slot.is_delta()) {
+        deltas[i] = copies[0];
+        copies = reader.index().find_whole(copies[0].slot.base);
+      }
+      if (fits(copies)) wholes[i] = copies[0];
+    }
+  });
   for (const std::vector<std::optional<Copy>>* copies : {&wholes, &deltas}) {
     std::vector<Fetch> fetches;
     for (std::size_t i = 0; i < batch.size(); ++i) {
@@ -99,7 +96,7 @@ std::vector<bool> decode(std::span<const Wanted> batch, ChunkReader& reader, Lan
     requests.push_back({batch[i].hash, {staging + batch[i].offset, batch[i].size}});
     askers.push_back(i);
   }
-  in_shares(lane.workers(), requests.size(),
+  in_shares(lane.workers(), requests.size(), kChunksInShare,
             [&](std::size_t first, std::size_t end) { reader.read(std::span(requests).subspan(first, end - first)); });
   for (std::size_t i = 0; i < requests.size(); ++i) {
     good[askers[i]] = requests[i].good;

@@ -134,8 +134,9 @@ class Job {
     if (staged_end > 0) lane.upload(lane.chunks(), staged_begin, staged_end - staged_begin);
     for (const Piece& piece : batch) {
       const auto* copy = std::get_if<ConstSpan>(&piece.stretch->source);
-      if (copy != nullptr && !in_place(piece, lane))
+      if (copy != nullptr && !in_place(piece, lane)) {
         lane.copy(lane.chunks().subspan(piece.offset, piece.size), part_of(*copy, piece));
+      }
     }
     return kernels::move_on_device(from_device, kernels::Direction::pack, lane.stream());
   }

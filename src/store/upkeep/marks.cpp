@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "base/shares.hpp"
 #include "base/trace.hpp"
 #include "store/tree/entry.hpp"
 #include "store/upkeep/copy_set.hpp"
@@ -107,9 +108,9 @@ class Marker {
       return !bases.empty() && (named_.contains(bases[0]) || live_.contains(bases[0])) ? 1 : 2;
     };
     std::vector<std::optional<Digest>> winners(contested_.size());
-    workers.parallel_for(divide_up(contested_.size(), kCopiesInTask), [&](std::size_t task) {
+    in_shares(workers, contested_.size(), kCopiesInTask, [&](std::size_t first, std::size_t end) {
       meter_.advance(0);
-      for (std::size_t i = task * kCopiesInTask; i < std::min(contested_.size(), (task + 1) * kCopiesInTask); ++i) {
+      for (std::size_t i = first; i < end; ++i) {
         std::vector<Copy> ranked = contested_[i];
         std::stable_sort(ranked.begin(), ranked.end(), [&](const Copy& a, const Copy& b) { return rank(a) < rank(b); });
         const auto good = std::find_if(ranked.begin(), ranked.end(), [&](const Copy& copy) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/shares.hpp"
 #include "kernels/host/planes.hpp"
 #include "store/chunks/pack_writer.hpp"
 
@@ -74,10 +75,10 @@ std::uint64_t rebase(const std::vector<Family>& families, ChunkReader& reader, L
   for (const Family& family : families) total += family.base_size + family.delta_size;
   meter.begin("re-encoding", total);
   PackWriter packs(reader.index(), lease);
-  workers.parallel_for(divide_up(families.size(), kFamiliesInTask), [&](std::size_t task) {
+  in_shares(workers, families.size(), kFamiliesInTask, [&](std::size_t first, std::size_t end) {
     // Each age is kept together, so that a snapshot is read in long runs.
     std::vector<Rewritten> by_age;
-    for (std::size_t i = task * kFamiliesInTask; i < std::min(families.size(), (task + 1) * kFamiliesInTask); ++i) {
+    for (std::size_t i = first; i < end; ++i) {
       const std::uint64_t before = families[i].base_size + families[i].delta_size;
       const std::optional<Rewritten> family = rewrite(families[i], reader);
       meter.advance(before);
