@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # A layer may include itself and lower ones, but not its neighbours.
-HEIGHT = {"base": 0, "device": 1, "formats": 2, "kernels": 3, "transfer": 3, "store": 4, "cli": 5}
+HEIGHT = {"base": 0, "device": 1, "formats": 2, "kernels": 3, "transfer": 3, "store": 4, "flow": 4, "cli": 5}
 # The layer that implements each public header.
 PUBLIC = {
     "error.hpp": "base",
@@ -26,6 +26,9 @@ PUBLIC = {
     "store.hpp": "store",
     "checkpoint.hpp": "store",
     "mpi_checkpoint.hpp": "store",
+    "flow.hpp": "flow",
+    "flow_array.hpp": "flow",
+    "flow_functors.hpp": "flow",
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 # Each vendor's headers, and ours that need them, with the folders that may include them.

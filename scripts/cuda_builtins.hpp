@@ -32,6 +32,8 @@ unsigned __funnelshift_r(unsigned, unsigned, unsigned);
 int __clz(int);
 int __ffs(int);
 int __popc(unsigned);
+double __dadd_rn(double, double);
+double __dmul_rn(double, double);
 unsigned __umulhi(unsigned, unsigned);
 template <class T>
 T __shfl_xor_sync(unsigned, T, int);

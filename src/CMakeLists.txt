@@ -12,6 +12,7 @@ add_library(headrace_objects OBJECT
   device/device.cpp
   device/flags.cpp
   device/host/host.cpp
+  device/host/mapped_arena.cpp
   device/pinned_pool.cpp
   kernels/chunking.cpp
   kernels/cutter.cpp
@@ -107,6 +108,7 @@ add_library(headrace_objects OBJECT
   store/upkeep/retirement.cpp
   store/upkeep/verify.cpp
 )
+add_subdirectory(flow)
 add_subdirectory(formats)
 target_include_directories(headrace_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(headrace_objects PUBLIC fmt::fmt hwy::hwy nlohmann_json::nlohmann_json zstd::libzstd_shared Threads::Threads)
@@ -121,6 +123,7 @@ set_source_files_properties(
 
 if(HEADRACE_HAS_CUDA)
   target_sources(headrace_objects PRIVATE
+    device/cuda/arenas.cpp
     device/cuda/cuda.cpp
     device/cuda/driver.cpp
     kernels/cuda/backend.cpp

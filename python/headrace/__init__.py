@@ -1,9 +1,9 @@
-"""Deduplicated checkpoints straight from GPU memory, for NumPy, PyTorch, CuPy and JAX."""
+"""Deduplicated checkpoints straight from GPU memory, and arrays larger than it, for NumPy, PyTorch, CuPy and JAX."""
 
 import importlib
 from typing import TYPE_CHECKING
 
-from . import _native
+from . import _native, flow
 from ._errors import (
     AlreadyExistsError,
     DamagedError,
@@ -39,6 +39,7 @@ __all__ = [
     "Transfer",
     "UnsupportedValueError",
     "chunks",
+    "flow",
 ]
 
 

@@ -71,16 +71,17 @@ class Batch:
 
     def stream(self) -> _native.Stream:
         gpu = self.native.gpu
-        # Host arrays are read at once, but copies on the stream may still be writing those that are pinned.
-        if self._may_be_pinned and self._given is None:
-            self._torch.cuda.current_stream(gpu).synchronize()
-        elif self._may_be_pinned and hasattr(self._given, "synchronize"):
-            self._given.synchronize()
-        elif self._may_be_pinned and self._handle is not None:
-            _native.Stream.adopt(_devices.device(gpu or 0), self._handle).synchronize()
+        self._await_pinned_copies()
         if gpu is None:
             return _native.Stream(_devices.device(None))
         return _native.Stream.adopt(_devices.device(gpu), self._choose_handle(gpu))
+
+    def await_earlier_work(self) -> None:
+        """For a caller that uses the arrays on streams of its own."""
+        if self.native.gpu is None:
+            self._await_pinned_copies()
+        else:
+            self.stream().synchronize()
 
     def spans_streams(self) -> bool:
         """Whether later work on some array may run on another stream than the one that we take."""
@@ -102,6 +103,16 @@ class Batch:
         for tensor in self._written:
             if not tensor.is_inference():
                 self._torch.autograd.graph.increment_version(tensor)
+
+    def _await_pinned_copies(self) -> None:
+        gpu = self.native.gpu
+        # Host arrays are read at once, but copies on the stream may still be writing those that are pinned.
+        if self._may_be_pinned and self._given is None:
+            self._torch.cuda.current_stream(gpu).synchronize()
+        elif self._may_be_pinned and hasattr(self._given, "synchronize"):
+            self._given.synchronize()
+        elif self._may_be_pinned and self._handle is not None:
+            _native.Stream.adopt(_devices.device(gpu or 0), self._handle).synchronize()
 
     def _choose_handle(self, gpu: int) -> int:
         if self._given is None:

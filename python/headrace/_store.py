@@ -15,18 +15,9 @@ from ._arrays import Batch
 from ._errors import DamagedError, Error, InvalidArgumentError, NotFoundError
 from ._frameworks import Maker
 from ._reports import ArrayInfo, GcReport, SaveReport, SnapshotInfo
-
-Size = int | str | None
+from ._sizes import Size, parse_size
 
 _stores: weakref.WeakSet["Store"] = weakref.WeakSet()
-
-
-def _parse_size(size: Size, option: str) -> int | None:
-    if isinstance(size, str):
-        return _native.parse_size(size)
-    if size is not None and (type(size) is not int or not 0 <= size < 2**64):
-        raise InvalidArgumentError(f'{option}={size!r}: give a number of bytes, or a size such as "8 GiB"')
-    return size
 
 
 def _checked(name: object) -> str:
@@ -72,9 +63,9 @@ class Store:
         self._path = os.path.join(os.getcwd(), os.fsdecode(path))
         self._native = _native.Store(self._path)
         self._budgets = (
-            _parse_size(device_bytes, "device_bytes"),
-            _parse_size(pinned_bytes, "pinned_bytes"),
-            _parse_size(cache_bytes, "cache_bytes"),
+            parse_size(device_bytes, "device_bytes"),
+            parse_size(pinned_bytes, "pinned_bytes"),
+            parse_size(cache_bytes, "cache_bytes"),
         )
         self._begin()
         _stores.add(self)

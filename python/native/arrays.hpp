@@ -40,6 +40,7 @@ class Arrays {
 };
 
 void bind_arrays(nanobind::module_& module);
+void bind_flow(nanobind::module_& module);
 void bind_store(nanobind::module_& module);
 void bind_streams(nanobind::module_& module);
 

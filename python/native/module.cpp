@@ -24,4 +24,5 @@ NB_MODULE(_native, module) {
   headrace::python::bind_arrays(module);
   headrace::python::bind_streams(module);
   headrace::python::bind_store(module);
+  headrace::python::bind_flow(module);
 }

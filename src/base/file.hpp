@@ -31,6 +31,7 @@ class HEADRACE_INTERNAL PosixFile {
   [[nodiscard]] PosixFile reopen(int flags) const;
   // A descriptor of its own for a file that is open already.
   static PosixFile duplicate(int fd, std::string path);
+  static PosixFile adopt(int fd, std::string path) { return {fd, std::move(path)}; }
   // Never closes `fd`.
   static PosixFile borrow(int fd, std::string path);
 

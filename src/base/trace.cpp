@@ -5,6 +5,8 @@
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
+#include <mutex>
 
 #include "base/environment.hpp"
 
@@ -33,7 +35,29 @@ double microseconds(std::chrono::steady_clock::duration time) {
   return std::chrono::duration<double, std::micro>(time).count();
 }
 
+// 0 while the thread is on its own lane.
+thread_local int named_lane = 0;
+
 }  // namespace
+
+bool tracing() { return timeline() != nullptr; }
+
+TraceLane::TraceLane(const std::string& name) {
+  if (!tracing()) return;
+  constexpr int kAboveEveryThread = 1 << 23;
+  static std::mutex mutex;
+  static auto& lanes = *new std::map<std::string, int>;
+  const std::lock_guard lock(mutex);
+  const auto [lane, fresh] = lanes.emplace(name, kAboveEveryThread + static_cast<int>(lanes.size()));
+  named_lane = lane->second;
+  if (!fresh) return;
+  std::fprintf(timeline(),
+               ",\n"
+               R"({"name":"thread_name","ph":"M","pid":%d,"tid":%d,"args":{"name":"%s"}})",
+               ::getpid(), named_lane, name.c_str());
+}
+
+TraceLane::~TraceLane() { named_lane = 0; }
 
 TraceScope::TraceScope(const char* name, std::uint64_t bytes) : name_(name), bytes_(bytes) {
   if (timeline() != nullptr) start_ = std::chrono::steady_clock::now();
@@ -45,7 +69,7 @@ TraceScope::~TraceScope() {
   std::fprintf(timeline(),
                ",\n"
                R"({"name":"%s","ph":"X","pid":%d,"tid":%d,"ts":%.0f,"dur":%.0f,"args":{"bytes":%)" PRIu64 "}}",
-               name_, ::getpid(), ::gettid(), microseconds(start_.time_since_epoch()),
+               name_, ::getpid(), named_lane != 0 ? named_lane : ::gettid(), microseconds(start_.time_since_epoch()),
                microseconds(std::chrono::steady_clock::now() - start_), bytes_);
 }
 

@@ -2,10 +2,23 @@
 
 #include <chrono>
 #include <cstdint>
+#include <string>
 
 #include "base/internal.hpp"
 
 namespace headrace {
+
+bool tracing();
+
+// While it lives, this thread's scopes go on the timeline's lane of this name, whichever thread had it before.
+class TraceLane {
+ public:
+  // `name` needs no escaping in JSON.
+  explicit TraceLane(const std::string& name);
+  TraceLane(const TraceLane&) = delete;
+  TraceLane& operator=(const TraceLane&) = delete;
+  ~TraceLane();
+};
 
 // Puts its own lifetime on this thread's lane of the timeline that HEADRACE_TRACE names. Costs a test when that is
 // unset.

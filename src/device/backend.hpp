@@ -9,6 +9,7 @@
 #include <string>
 
 #include "base/threads.hpp"
+#include "device/arena.hpp"
 #include "device/flags.hpp"
 #include "device/pinned_pool.hpp"
 #include "headrace/device.hpp"
@@ -23,10 +24,24 @@ class Marker {
   virtual void wait() const = 0;
 };
 
+// Rows of equal length, each a pitch after the last.
+struct Rows {
+  std::uint64_t count;
+  std::uint64_t bytes;
+  std::uint64_t to_pitch;
+  std::uint64_t from_pitch;
+};
+
 class Queue {
  public:
   virtual ~Queue() = default;
   virtual void copy(Span to, ConstSpan from) = 0;
+  // The spans reach from the first row to the end of the last.
+  virtual void copy_rows(Span to, ConstSpan from, const Rows& rows) {
+    for (std::uint64_t row = 0; row < rows.count; ++row) {
+      copy(to.subspan(row * rows.to_pitch, rows.bytes), from.subspan(row * rows.from_pitch, rows.bytes));
+    }
+  }
   virtual std::shared_ptr<Marker> record() = 0;
   virtual void wait(const std::shared_ptr<Marker>& marker) = 0;
   // Holds later commands until set_flag brings a word of pinned memory to `value`.
@@ -70,6 +85,8 @@ class Backend : public PinnedPool {
   }
   // False where the device can tell that a span of its memory does not lie within one allocation.
   [[nodiscard]] virtual bool may_hold(ConstSpan span) const = 0;
+  // Whether a queue copies this memory at full speed, with no staging.
+  [[nodiscard]] virtual bool copies_unaided(ConstSpan span) const { return kernels_reach(span); }
 
   virtual std::shared_ptr<Queue> make_queue() = 0;
   virtual std::shared_ptr<Queue> adopt_queue(void* native) = 0;
@@ -79,8 +96,12 @@ class Backend : public PinnedPool {
 
   // The same, but giving it back waits for no other work on the device, so a background thread may do that.
   std::shared_ptr<std::byte> borrow(std::uint64_t size) { return obtain(size, true); }
+  [[nodiscard]] std::uint64_t unspent_budget() const { return memory_.limit - memory_.used; }
   // What could be allocated now, as far as can be told.
-  [[nodiscard]] std::uint64_t spare_memory() const { return std::min(memory_.limit - memory_.used, free_memory()); }
+  [[nodiscard]] std::uint64_t spare_memory() const { return std::min(unspent_budget(), free_memory()); }
+
+  // Of device memory, which counts against the budget, or of pinned memory, which does not. The device must outlive it.
+  virtual std::unique_ptr<Arena> make_arena(std::uint64_t capacity, Memory memory) = 0;
 
   // Memory that the kernels of other processes can reach, and the way to reach theirs. Each gives nothing where the
   // device cannot. The others must let go of it before its owner does.
@@ -89,6 +110,8 @@ class Backend : public PinnedPool {
 
  protected:
   Backend(Kind kind, std::string name, std::uint64_t capacity, const DeviceOptions& options);
+
+  Budget& budget() { return memory_; }
 
  private:
   virtual std::byte* take_memory(std::uint64_t size) = 0;

@@ -73,7 +73,7 @@ NpyLayout parse_dict(std::string_view text) {
   return layout;
 }
 
-NpyLayout read_layout(Reader& reader, Region file) {
+NpyLayout read_layout(Reader& reader, Region file, Data data = Data::whole) {
   Cursor cursor(reader, file, kSmallRead);
   require(cursor.take(kMagic.size()) == kMagic);
   const auto version = cursor.fixed<std::uint16_t>();  // The minor one, in the high byte, is always 0.
@@ -87,7 +87,7 @@ NpyLayout read_layout(Reader& reader, Region file) {
   if (const Element* element = find_element(layout.descr)) {
     const std::optional<std::uint64_t> size = byte_size(element->size, layout.shape);
     // More may follow: numpy.save can be called again on an open file.
-    require(size && *size <= cursor.rest().size);
+    require(size && (*size <= cursor.rest().size || data == Data::may_be_short));
     layout.type = element->type;
     layout.width = element->width;
     layout.data_size = *size;
@@ -97,10 +97,10 @@ NpyLayout read_layout(Reader& reader, Region file) {
 
 }  // namespace
 
-std::optional<NpyLayout> parse_npy(const Source& source) {
+std::optional<NpyLayout> parse_npy(const Source& source, Data data) {
   try {
     Reader reader(source);
-    return read_layout(reader, {0, source.size});
+    return read_layout(reader, {0, source.size}, data);
   } catch (const Malformed&) {
     return std::nullopt;
   }

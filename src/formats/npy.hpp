@@ -29,8 +29,10 @@ struct NpyLayout {
   std::uint64_t data_size = 0;
 };
 
-// Nothing for a file of another kind, or one that is malformed or ends before `data_size` bytes of data.
-std::optional<NpyLayout> parse_npy(const Source& source);
+enum class Data { whole, may_be_short };
+
+// Nothing for a file of another kind, or one that is malformed, or by default ends before `data_size` bytes of data.
+std::optional<NpyLayout> parse_npy(const Source& source, Data data = Data::whole);
 
 bool begins_npy(std::string_view head);
 // One with the empty name, or none, for the .npy file that lies at `file`. Throws Malformed.

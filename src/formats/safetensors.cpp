@@ -50,8 +50,9 @@ class Pieces : public std::streambuf {
 // Takes the parser's events, since a tree of a large header would need many times its size.
 class Header final : public Json::json_sax_t {
  public:
-  explicit Header(Region data) : data_(data) {}
-  std::vector<TypedRange> take() { return std::move(ranges_); }
+  using Listener = std::function<void(StoredTensor)>;
+
+  Header(Region data, const Listener& found) : data_(data), found_(found) {}
 
   bool null() override { return is_ignored(); }
   bool boolean(bool) override { return is_ignored(); }
@@ -121,21 +122,30 @@ class Header final : public Json::json_sax_t {
   std::optional<Shape>& list() { return tensor_.field == "shape" ? tensor_.shape : tensor_.offsets; }
 
   void add_tensor() {
-    require(ranges_.size() < kMostArrays);
+    require(count_++ < kMostArrays);
     require(!tensor_.code.empty() && tensor_.shape && tensor_.offsets && tensor_.offsets->size() == 2);
     const std::uint64_t begin = tensor_.offsets->front();
     const std::uint64_t end = tensor_.offsets->back();
     require(begin <= end && end <= data_.size);
     const std::optional<DType> type = type_of(tensor_.code);
     if (type) require(byte_size(size_of(*type), *tensor_.shape) == end - begin);
-    ranges_.push_back({tensor_.name, type ? number_width(*type) : 1, data_.offset + begin, end - begin});
+    found_({tensor_.name, type, *tensor_.shape, {data_.offset + begin, end - begin}});
   }
 
   Region data_;
+  const Listener& found_;
   std::size_t depth_ = 0;
+  std::size_t count_ = 0;
   Tensor tensor_;
-  std::vector<TypedRange> ranges_;
 };
+
+void read_header(Reader& reader, const Header::Listener& found) {
+  Cursor file(reader, {0, reader.size()}, kLargeRead);
+  Pieces pieces(file.split(file.fixed<std::uint64_t>()));
+  std::istream stream(&pieces);
+  Header header(file.rest(), found);
+  require(Json::sax_parse(stream, &header));
+}
 
 }  // namespace
 
@@ -146,12 +156,24 @@ bool begins_safetensors(std::string_view head, std::uint64_t file_size) {
 }
 
 std::vector<TypedRange> safetensors_ranges(Reader& reader) {
-  Cursor file(reader, {0, reader.size()}, kLargeRead);
-  Pieces pieces(file.split(file.fixed<std::uint64_t>()));
-  std::istream stream(&pieces);
-  Header header(file.rest());
-  require(Json::sax_parse(stream, &header));
-  return header.take();
+  std::vector<TypedRange> ranges;
+  read_header(reader, [&](StoredTensor tensor) {
+    ranges.push_back(
+        {std::move(tensor.name), tensor.type ? number_width(*tensor.type) : 1, tensor.data.offset, tensor.data.size});
+  });
+  return ranges;
+}
+
+std::optional<std::vector<StoredTensor>> parse_safetensors(const Source& source) {
+  try {
+    Reader reader(source);
+    require(begins_safetensors(reader.view(0, std::min(source.size, kSmallRead)), source.size));
+    std::vector<StoredTensor> tensors;
+    read_header(reader, [&](StoredTensor tensor) { tensors.push_back(std::move(tensor)); });
+    return tensors;
+  } catch (const Malformed&) {
+    return std::nullopt;
+  }
 }
 
 bool safetensors_has(DType type) { return type <= kLastDType && !kCodes[static_cast<std::size_t>(type)].empty(); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,6 +20,16 @@ inline constexpr std::size_t kDeepestJson = 32;
 bool begins_safetensors(std::string_view head, std::uint64_t file_size);
 // As the header declares them. Throws Malformed.
 std::vector<TypedRange> safetensors_ranges(Reader& reader);
+
+struct StoredTensor {
+  std::string name;
+  std::optional<DType> type;  // Nothing for one that we do not know.
+  Shape shape;
+  Region data;
+};
+
+// Nothing for a file of another kind, or one that is malformed or ends before its data.
+std::optional<std::vector<StoredTensor>> parse_safetensors(const Source& source);
 
 // Whether the safetensors package opens such a tensor for PyTorch.
 bool safetensors_has(DType type);

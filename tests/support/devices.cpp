@@ -18,6 +18,25 @@
 namespace headrace::test {
 namespace {
 
+// Allocates its whole capacity at once.
+class FixedArena final : public device::Arena {
+ public:
+  FixedArena(device::Backend& backend, std::uint64_t capacity)
+      : memory_(backend.allocate(capacity)), capacity_(capacity) {}
+
+  [[nodiscard]] Span span() const override { return {memory_.get(), size_, Memory::device}; }
+  void grow_to(std::uint64_t size) override {
+    EXPECT_LE(size, capacity_);
+    size_ = std::max(size_, size);
+  }
+  void shrink_to(std::uint64_t size) override { size_ = std::min(size_, size); }
+
+ private:
+  std::shared_ptr<std::byte> memory_;
+  std::uint64_t capacity_;
+  std::uint64_t size_ = 0;
+};
+
 // Hands out addresses of pages that nobody may touch. Commands use the real memory that stands behind each.
 class StrictBackend final : public device::HostBackend {
  public:
@@ -32,6 +51,11 @@ class StrictBackend final : public device::HostBackend {
     std::byte* const real = find(span);
     if (real == nullptr) throw Error(Errc::device_failure, "a command reached outside device memory");
     return real;
+  }
+
+  std::unique_ptr<device::Arena> make_arena(std::uint64_t capacity, Memory memory) override {
+    if (memory == Memory::host) return HostBackend::make_arena(capacity, memory);
+    return std::make_unique<FixedArena>(*this, capacity);
   }
 
   // A file in memory, which other processes open through /proc, stands in for CUDA IPC.

@@ -3,27 +3,14 @@
 #include "base/error.hpp"
 #include "base/trace.hpp"
 #include "device/backend.hpp"
+#include "device/cuda/arenas.hpp"
 #include "device/cuda/driver.hpp"
 #include "device/cuda/launch.hpp"
 
 namespace headrace::device {
 namespace {
 
-// Makes a context current and then gives the thread back as it was. cudaSetDevice cannot do the second half: on a
-// thread that had no context it would start one on GPU 0. A failure shows in the calls made inside the scope.
-class ContextScope {
- public:
-  explicit ContextScope(CUcontext context) : pushed_(Driver::get().push_context(context) == CUDA_SUCCESS) {}
-  ContextScope(const ContextScope&) = delete;
-  ContextScope& operator=(const ContextScope&) = delete;
-  ~ContextScope() {
-    CUcontext popped = nullptr;
-    if (pushed_) Driver::get().pop_context(&popped);
-  }
-
- private:
-  bool pushed_;
-};
+constexpr std::uint64_t kLargestPitch = INT32_MAX;
 
 class CudaMarker final : public Marker {
  public:
@@ -74,9 +61,22 @@ class CudaQueue final : public Queue {
           "launch a kernel");
   }
 
+  void lend(const std::function<void(void*)>& action) {
+    const ContextScope scope(context_);
+    action(stream_);
+  }
+
   void copy(Span to, ConstSpan from) override {
     const ContextScope scope(context_);
     check(cudaMemcpyAsync(to.data(), from.data(), from.size(), cudaMemcpyDefault, stream_), "copy memory");
+  }
+
+  void copy_rows(Span to, ConstSpan from, const Rows& rows) override {
+    if (std::max(rows.to_pitch, rows.from_pitch) > kLargestPitch) return Queue::copy_rows(to, from, rows);
+    const ContextScope scope(context_);
+    check(cudaMemcpy2DAsync(to.data(), rows.to_pitch, from.data(), rows.from_pitch, rows.bytes, rows.count,
+                            cudaMemcpyDefault, stream_),
+          "copy memory");
   }
 
   std::shared_ptr<Marker> record() override {
@@ -161,6 +161,16 @@ class CudaBackend final : public Backend {
     std::array<void*, 2> values{&start, &size};
     check(Driver::get().pointer_attributes(2, attributes.data(), values.data(), first), "examine an address");
     return first - start < size && span.size() <= size - (first - start);
+  }
+
+  [[nodiscard]] bool copies_unaided(ConstSpan span) const override {
+    // Only pinned host memory has a range that the driver knows.
+    return span.memory() == Memory::device || may_hold(span);
+  }
+
+  std::unique_ptr<Arena> make_arena(std::uint64_t capacity, Memory memory) override {
+    return memory == Memory::device ? make_gpu_arena(context_, index_, capacity, budget())
+                                    : make_pinned_arena(context_, capacity, workers());
   }
 
   std::optional<SharedMemory> allocate_shared(std::uint64_t size) override {
@@ -283,6 +293,10 @@ std::vector<DeviceInfo> describe_gpus() {
 
 void launch_untyped(const Stream& stream, const void* kernel, Grid grid, void* argument) {
   dynamic_cast<CudaQueue&>(stream.queue()).launch(kernel, grid, argument);
+}
+
+void with_cuda_stream(const Stream& stream, const std::function<void(void*)>& action) {
+  dynamic_cast<CudaQueue&>(stream.queue()).lend(action);
 }
 
 void load_untyped(const Device& device, const void* kernel) {

@@ -28,6 +28,14 @@ const Driver& Driver::get() {
     look_up(library, "cuPointerGetAttributes", found.pointer_attributes);
     look_up(library, "cuStreamWaitValue32_v2", found.wait_value);
     look_up(library, "cuStreamWriteValue32_v2", found.write_value);
+    look_up(library, "cuMemGetAllocationGranularity", found.page_size);
+    look_up(library, "cuMemAddressReserve", found.reserve_addresses);
+    look_up(library, "cuMemAddressFree", found.free_addresses);
+    look_up(library, "cuMemCreate", found.create_memory);
+    look_up(library, "cuMemRelease", found.release_memory);
+    look_up(library, "cuMemMap", found.map);
+    look_up(library, "cuMemUnmap", found.unmap);
+    look_up(library, "cuMemSetAccess", found.set_access);
     return found;
   }();
   return driver;

@@ -18,6 +18,30 @@ struct Driver {
   decltype(&cuPointerGetAttributes) pointer_attributes;
   decltype(&cuStreamWaitValue32) wait_value;
   decltype(&cuStreamWriteValue32) write_value;
+  decltype(&cuMemGetAllocationGranularity) page_size;
+  decltype(&cuMemAddressReserve) reserve_addresses;
+  decltype(&cuMemAddressFree) free_addresses;
+  decltype(&cuMemCreate) create_memory;
+  decltype(&cuMemRelease) release_memory;
+  decltype(&cuMemMap) map;
+  decltype(&cuMemUnmap) unmap;
+  decltype(&cuMemSetAccess) set_access;
+};
+
+// Makes a context current and then gives the thread back as it was. cudaSetDevice cannot do the second half: on a
+// thread that had no context it would start one on GPU 0. A failure shows in the calls made inside the scope.
+class ContextScope {
+ public:
+  explicit ContextScope(CUcontext context) : pushed_(Driver::get().push_context(context) == CUDA_SUCCESS) {}
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope() {
+    CUcontext popped = nullptr;
+    if (pushed_) Driver::get().pop_context(&popped);
+  }
+
+ private:
+  bool pushed_;
 };
 
 // Clears a failure, which the next kernel launch would otherwise report again.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 #include "headrace/device.hpp"
 
@@ -15,6 +16,9 @@ struct Grid {
 
 void launch_untyped(const Stream& stream, const void* kernel, Grid grid, void* argument);
 void load_untyped(const Device& device, const void* kernel);
+
+// Calls `action` with the cudaStream_t, while its GPU is the thread's current one.
+void with_cuda_stream(const Stream& stream, const std::function<void(void*)>& action);
 
 // Queues a kernel on a stream of a CUDA device. Its parameters are one struct, so the compiler checks them.
 template <class Argument>

@@ -10,7 +10,9 @@
 
 #include "base/error.hpp"
 #include "base/memory.hpp"
+#include "base/shares.hpp"
 #include "base/sizes.hpp"
+#include "device/host/mapped_arena.hpp"
 #include "headrace/text.hpp"
 
 namespace headrace::device {
@@ -62,6 +64,18 @@ class HostQueue final : public Queue {
     launch([=](HostBackend& host) { std::memcpy(host.address(to), host.address(from), from.size()); });
   }
 
+  void copy_rows(Span to, ConstSpan from, const Rows& rows) override {
+    launch([=](HostBackend& host) {
+      std::byte* const target = host.address(to);
+      const std::byte* const source = host.address(from);
+      in_shares(host.workers(), rows.count, divide_up(kMiB, rows.bytes), [&](std::size_t first, std::size_t end) {
+        for (std::size_t row = first; row < end; ++row) {
+          std::memcpy(target + row * rows.to_pitch, source + row * rows.from_pitch, rows.bytes);
+        }
+      });
+    });
+  }
+
   std::shared_ptr<Marker> record() override {
     const auto reached = std::make_shared<std::promise<void>>();
     auto marker = std::make_shared<HostMarker>(reached->get_future().share());
@@ -104,6 +118,10 @@ std::shared_ptr<Queue> HostBackend::make_queue() {
 
 std::shared_ptr<Queue> HostBackend::adopt_queue(void* /*native*/) {
   fail(Errc::invalid_argument, "a CUDA stream needs a CUDA device, not {}", name());
+}
+
+std::unique_ptr<Arena> HostBackend::make_arena(std::uint64_t capacity, Memory memory) {
+  return std::make_unique<MappedArena>(capacity, memory, memory == Memory::device ? &budget() : nullptr);
 }
 
 // Half, because the rest of the program draws on the same memory, and nothing refuses it until it is killed.

@@ -17,6 +17,7 @@ class HostBackend : public Backend {
   [[nodiscard]] bool may_hold(ConstSpan /*span*/) const override { return true; }
   std::shared_ptr<Queue> make_queue() override;
   std::shared_ptr<Queue> adopt_queue(void* native) override;
+  std::unique_ptr<Arena> make_arena(std::uint64_t capacity, Memory memory) override;
 
   // The address by which a running command uses the span.
   [[nodiscard]] virtual std::byte* address(ConstSpan span) const { return const_cast<std::byte*>(span.data()); }

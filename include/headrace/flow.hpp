@@ -1,0 +1,147 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "headrace/device.hpp"
+#include "headrace/export.hpp"
+#include "headrace/flow_array.hpp"
+#include "headrace/progress.hpp"
+
+// Computes arrays that are larger than a device's memory, or the host's.
+namespace headrace::flow {
+
+class Runtime;
+
+// How tasks are ordered and memory is swapped. The results are the same bits under each.
+enum class Scheduler {
+  planned,              // Simulates orders that suit the operators, and keeps the fastest.
+  fifo,                 // Tasks in the order they become ready.
+  data_aware,           // The same, each on the device that holds most of its input.
+  victream,             // Whichever task needs the least swapping, even before it is ready.
+  victream_ready_only,  // The same, among ready tasks only.
+};
+
+// With hyphens, such as "data-aware".
+HEADRACE_API std::string_view to_string(Scheduler scheduler);
+HEADRACE_API std::optional<Scheduler> parse_scheduler(std::string_view name);
+
+// A budget is never exceeded, and is only taken as far as runs need it. One that is more than is free is cut down.
+struct EngineOptions {
+  // By default the first GPU, or the CPU where there is none.
+  std::vector<Device> devices = {};
+  // One for all devices, or one for each. By default four fifths of what a GPU has free, or a quarter of the host's.
+  std::vector<std::uint64_t> device_bytes = {};
+  // Pinned memory. By default a quarter of what the host has free.
+  std::optional<std::uint64_t> host_bytes = {};
+  // For a file without a name in `spill_folder`. By default nine tenths of what is free there.
+  std::optional<std::uint64_t> spill_bytes = {};
+  // By default the first of TMPDIR, /var/tmp, ~/.cache and the current folder that is writable and on a disk.
+  std::filesystem::path spill_folder = {};
+  // The most bytes in a tile. By default it follows from the budgets and the operators. Rounding depends on it.
+  std::uint64_t tile_bytes = 0;
+  Scheduler scheduler = Scheduler::planned;
+};
+
+// An array to compute, and where it goes.
+struct Output {
+  Array array;
+  // A .npy file, which appears whole and durable or not at all, and may replace an input. Or memory of the array's size
+  // that no input uses, which is filled in row-major order. Or nowhere, for an array that is kept.
+  std::variant<std::monostate, std::filesystem::path, Span> to = {};
+};
+
+struct RunOptions {
+  std::optional<Scheduler> scheduler = {};  // In place of the engine's.
+  // Called up to ten times a second on the caller's thread. What it throws ends the run and reaches the caller.
+  std::function<void(const Progress&)> progress = {};
+};
+
+struct DeviceUse {
+  std::string name;
+  std::uint64_t peak_bytes = 0;
+  std::uint64_t uploaded_bytes = 0;
+  std::uint64_t downloaded_bytes = 0;
+};
+
+// What a run will do, or did. Peaks count what is kept, and gaps between tiles.
+struct Report {
+  std::uint64_t tasks = 0;
+  std::string order;  // For people.
+
+  std::uint64_t bytes_moved = 0;        // To and from devices.
+  std::uint64_t least_bytes_moved = 0;  // No order moves fewer.
+  std::vector<DeviceUse> devices;
+  // Between pinned memory and files, or memory that is not pinned.
+  std::uint64_t read_bytes = 0;
+  std::uint64_t written_bytes = 0;
+  std::uint64_t spill_read_bytes = 0;
+  std::uint64_t spill_written_bytes = 0;
+
+  std::uint64_t peak_device_bytes = 0;  // On any one device.
+  std::uint64_t peak_host_bytes = 0;
+  std::uint64_t peak_spill_bytes = 0;
+
+  double expected_seconds = 0;  // Simulated.
+  double planning_seconds = 0;
+  double seconds = 0;  // Of the whole call, if it ran.
+};
+
+struct Budgets {
+  std::vector<std::uint64_t> device_bytes;
+  std::uint64_t host_bytes = 0;
+  std::uint64_t spill_bytes = 0;
+};
+
+// Copies share one engine, from any thread. Its runs take turns. After one fails, all that was kept is still there.
+class HEADRACE_API Engine {
+ public:
+  explicit Engine(const EngineOptions& options = {});
+
+  // These read only a header, and hold the file open. A run fails if it has been written to since.
+  // A .npy file, or a safetensors file with one tensor.
+  [[nodiscard]] Array open(const std::filesystem::path& path) const;
+  [[nodiscard]] Array open(const std::filesystem::path& safetensors, std::string_view tensor) const;
+  // Little-endian and row-major.
+  [[nodiscard]] Array open_raw(const std::filesystem::path& path, DType type, const Shape& shape,
+                               std::uint64_t offset = 0) const;
+  // Memory that no work is writing, and that stays unchanged while the array is in use. `owner` is held that long.
+  // Pinned and device memory are copied directly, and so fastest.
+  [[nodiscard]] Array view(const ConstArray& memory, std::shared_ptr<const void> owner = {}) const;
+
+  // Computes all the outputs together, sharing what they have in common. Throws Errc::out_of_memory or Errc::no_space,
+  // with the bytes that it would need, before anything runs.
+  Report run(const std::vector<Output>& outputs, const RunOptions& options = {}) const;
+  // What `run` would do now. Touches no output.
+  [[nodiscard]] Report plan(const std::vector<Output>& outputs, const RunOptions& options = {}) const;
+
+  Report save(const Array& array, const std::filesystem::path& path, const RunOptions& options = {}) const {
+    return run({{array, path}}, options);
+  }
+  // T has the size of an element.
+  template <class T>
+  [[nodiscard]] std::vector<T> compute(const Array& array, const RunOptions& options = {}) const {
+    std::uint64_t count = 1;
+    for (const std::uint64_t length : array.shape()) count *= length;
+    std::vector<T> values(count);
+    run({{array, Span(values.data(), count * sizeof(T), Memory::host)}}, options);
+    return values;
+  }
+
+  [[nodiscard]] const std::vector<Device>& devices() const;
+  [[nodiscard]] const Budgets& budgets() const;
+  // Gives back the memory that lies past all that is kept. Otherwise it is held for the next run.
+  void trim() const;
+
+ private:
+  std::shared_ptr<Runtime> runtime_;
+};
+
+}  // namespace headrace::flow

@@ -1,0 +1,297 @@
+import math
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _native
+from .._arrays import is_array
+from .._errors import InvalidArgumentError, UnsupportedValueError
+from .._tree import numpy_dtype
+from ._arguments import Axes, as_axes, name_of
+
+if TYPE_CHECKING:
+    from ._engine import Engine
+
+# A NumPy operand up to this size is copied, so that a loop may go on to change it.
+_LARGEST_COPIED = 16 << 20
+
+
+def _unary(name: str) -> Callable[["Array"], "Array"]:
+    return lambda self: self._with(_native.apply_to_one(name, self._native))
+
+
+def _binary(name: str, reflected: bool = False) -> Callable[["Array", Any], "Array"]:
+    def method(self: "Array", other: Any) -> Any:
+        if not _is_operand(other):
+            return NotImplemented
+        return _apply(name, other, self) if reflected else _apply(name, self, other)
+
+    return method
+
+
+class Array:
+    """An immutable value of up to three dimensions, which is computed only when a result is asked for.
+
+    Operators, broadcasting and result types are NumPy's, and so are the functions of NumPy that take one.
+    """
+
+    def __init__(self, engine: "Engine", native: _native.Lazy) -> None:
+        self._engine = engine
+        self._native = native
+
+    def _with(self, native: _native.Lazy) -> "Array":
+        return Array(self._engine, native)
+
+    @property
+    def engine(self) -> "Engine":
+        return self._engine
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self._native.shape)
+
+    @property
+    def dtype(self) -> Any:
+        return numpy_dtype(self._native.dtype, "the array")
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return int(self.size * self.dtype.itemsize)
+
+    @property
+    def T(self) -> "Array":
+        return self.transpose()
+
+    def compute(self, out: Any = None, *, scheduler: str | None = None) -> Any:
+        """Gives a NumPy array or scalar, or fills and gives `out`: a contiguous NumPy, CuPy or PyTorch array."""
+        return self._engine.compute(self, out=[out], scheduler=scheduler)[0]
+
+    def keep(self) -> "Array":
+        """The same value. The first run that computes it leaves it in the engine's memory, while it is in use."""
+        return self._with(self._native.keep())
+
+    def astype(self, dtype: Any) -> "Array":
+        return self._with(self._native.astype(name_of(dtype)))
+
+    def transpose(self, *axes: Any) -> "Array":
+        given = axes[0] if len(axes) == 1 else axes or None
+        return self._with(self._native.transpose(None if given is None else as_axes(given)))
+
+    def sum(self, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> "Array":
+        return self._reduce("sum", axis, keepdims, dtype)
+
+    def mean(self, axis: Axes = None, dtype: Any = None, *, keepdims: bool = False) -> "Array":
+        return self._reduce("mean", axis, keepdims, dtype)
+
+    def min(self, axis: Axes = None, *, keepdims: bool = False) -> "Array":
+        return self._reduce("min", axis, keepdims)
+
+    def max(self, axis: Axes = None, *, keepdims: bool = False) -> "Array":
+        return self._reduce("max", axis, keepdims)
+
+    def any(self, axis: Axes = None, *, keepdims: bool = False) -> "Array":
+        return self.astype(bool).sum(axis, keepdims=keepdims) > 0
+
+    def all(self, axis: Axes = None, *, keepdims: bool = False) -> "Array":
+        return ~(~self.astype(bool)).any(axis, keepdims=keepdims)
+
+    def _reduce(self, name: str, axis: Axes, keepdims: bool, dtype: Any = None) -> "Array":
+        if dtype is not None:
+            return self.astype(dtype)._reduce(name, axis, keepdims).astype(dtype)
+        return self._with(getattr(self._native, name)(None if axis is None else as_axes(axis), bool(keepdims)))
+
+    def cumsum(self, axis: int | None = None, dtype: Any = None) -> "Array":
+        if dtype is not None:
+            return self.astype(dtype).cumsum(axis).astype(dtype)
+        if axis is None and self.ndim != 1:
+            raise InvalidArgumentError(f"cumsum: give an axis; an array of {self.ndim} dimensions is not flattened")
+        return self._with(self._native.cumsum(as_axes([0 if axis is None else axis])[0]))
+
+    def clip(self, min: Any = None, max: Any = None) -> "Array":
+        raised = self if min is None else _apply("maximum", self, min)
+        return raised if max is None else _apply("minimum", raised, max)
+
+    def convolve(self, weights: Any, edge: str = "reflect", constant: float = 0.0) -> "Array":
+        """As scipy.ndimage.convolve, whose `mode` and `cval` these are."""
+        if edge not in _native.Edge.__members__:
+            raise InvalidArgumentError(f"edge={edge!r}: use {', '.join(_native.Edge.__members__)}")
+        if np.iscomplexobj(weights):
+            raise InvalidArgumentError("convolve: the weights must be real")
+        box = np.asarray(weights, np.float64)
+        return self._with(self._native.convolve(box.ravel().tolist(), box.shape, _native.Edge[edge], float(constant)))
+
+    def map_tiles(self, function: Callable[..., Any], **options: Any) -> "Array":
+        """headrace.flow.map_tiles, with this array alone."""
+        from ._tiles import map_tiles
+
+        return map_tiles(function, self, **options)
+
+    def __getitem__(self, index: Any) -> "Array":
+        parts = index if isinstance(index, tuple) else (index,)
+        slices = sum(isinstance(part, slice) and part == slice(None) for part in parts)
+        ellipses = sum(part is Ellipsis for part in parts)
+        if slices + ellipses + sum(part is None for part in parts) != len(parts) or ellipses > 1 or slices > self.ndim:
+            raise UnsupportedValueError("a lazy array is indexed only to add axes, as in a[:, None]")
+        native, axis = self._native, 0
+        for part in parts:
+            native = native.expand_dims(axis) if part is None else native
+            axis += self.ndim - slices if part is Ellipsis else 1
+        return self._with(native)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("len() of an array of no dimensions")
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"<headrace.flow.Array {self._native.dtype}{self._native.shape}>"
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a lazy array cannot be pickled; compute it or save it")
+
+    def __copy__(self, memo: object = None) -> "Array":
+        return self
+
+    __deepcopy__ = __copy__
+
+    def item(self) -> Any:
+        if self.size != 1:
+            raise InvalidArgumentError(f"{self!r} is not one number; use any(), all() or compute()")
+        return self.compute().item()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if copy is False:
+            raise ValueError("a lazy array has no memory to share")
+        return np.asarray(self.compute(), dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        name = ufunc.__name__
+        if method != "__call__" or options or not all(map(_is_operand, inputs)):
+            return NotImplemented
+        if name in _COMPOSED:
+            return _COMPOSED[name](*inputs)
+        return _apply(name, *inputs) if name == "matmul" or _native.is_function(name) else NotImplemented
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
+        """Any other function of NumPy would read the whole array into memory, so it raises TypeError."""
+        if function is np.where and len(arguments) == 3:
+            return where(*arguments)
+        if function not in _METHODS or not arguments or not isinstance(arguments[0], Array):
+            return NotImplemented
+        return _METHODS[function](*arguments, **options)
+
+    def __pos__(self) -> "Array":
+        return self
+
+    __neg__ = _unary("negative")
+    __abs__ = _unary("absolute")
+    __invert__ = _unary("invert")
+    __add__, __radd__ = _binary("add"), _binary("add", reflected=True)
+    __sub__, __rsub__ = _binary("subtract"), _binary("subtract", reflected=True)
+    __mul__, __rmul__ = _binary("multiply"), _binary("multiply", reflected=True)
+    __truediv__, __rtruediv__ = _binary("divide"), _binary("divide", reflected=True)
+    __floordiv__, __rfloordiv__ = _binary("floor_divide"), _binary("floor_divide", reflected=True)
+    __mod__, __rmod__ = _binary("remainder"), _binary("remainder", reflected=True)
+    __pow__, __rpow__ = _binary("power"), _binary("power", reflected=True)
+    __matmul__, __rmatmul__ = _binary("matmul"), _binary("matmul", reflected=True)
+    __and__, __rand__ = _binary("bitwise_and"), _binary("bitwise_and", reflected=True)
+    __or__, __ror__ = _binary("bitwise_or"), _binary("bitwise_or", reflected=True)
+    __xor__, __rxor__ = _binary("bitwise_xor"), _binary("bitwise_xor", reflected=True)
+    __lt__, __le__ = _binary("less"), _binary("less_equal")
+    __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
+    __eq__: Any = _binary("equal")
+    __ne__: Any = _binary("not_equal")
+    __hash__: Any = None
+    __iter__ = None
+
+
+def where(condition: Any, if_true: Any, if_false: Any) -> Array:
+    """As numpy.where. At least one of the three is a lazy array."""
+    lazy = first_lazy("where", condition, if_true, if_false)
+    sides = [_operand(lazy.engine, side) for side in (if_true, if_false)]
+    return lazy._with(_native.where(as_lazy(lazy.engine, condition)._native, *sides))
+
+
+def first_lazy(action: str, *operands: Any) -> Array:
+    for operand in operands:
+        if isinstance(operand, Array):
+            return operand
+    raise UnsupportedValueError(f"{action}: no operand is a lazy array; make one with Engine.open or Engine.asarray")
+
+
+def as_lazy(engine: "Engine", value: Any) -> Array:
+    if isinstance(value, Array):
+        return value
+    small = isinstance(value, np.ndarray) and value.nbytes <= _LARGEST_COPIED
+    return engine.asarray(value.copy() if small else value)
+
+
+def _is_operand(value: Any) -> bool:
+    return isinstance(value, (Array, int, float, complex, np.generic, list, tuple)) or is_array(value)
+
+
+def _operand(engine: "Engine", value: Any) -> _native.Operand:
+    if type(value) is np.ndarray and value.ndim == 0:
+        value = value[()]
+    if isinstance(value, np.generic) and value.dtype.kind in "biuf" and value.dtype.itemsize <= 8:
+        return _native.Operand.number(value.item(), value.dtype.name)
+    if isinstance(value, float) or (isinstance(value, int) and not -(2**63) <= value < 2**64):
+        return _native.Operand.number(float(value), None)
+    if isinstance(value, int):
+        return _native.Operand.number(value if isinstance(value, bool) else int(value), None)
+    return _native.Operand(as_lazy(engine, value)._native)
+
+
+def _apply(name: str, *operands: Any) -> Array:
+    lazy = first_lazy(name, *operands)
+    if len(operands) == 1:
+        return lazy._with(_native.apply_to_one(name, lazy._native))
+    if name == "matmul":
+        return lazy._with(_native.matmul(*(as_lazy(lazy.engine, each)._native for each in operands)))
+    return lazy._with(_native.apply_to_two(name, *(_operand(lazy.engine, each) for each in operands)))
+
+
+def _logical(name: str) -> Callable[..., Array]:
+    return lambda *operands: _apply(name, *(np.not_equal(each, 0) for each in operands))
+
+
+_COMPOSED: dict[str, Callable[..., Any]] = {
+    "positive": lambda a: a,
+    "square": lambda a: a**2,
+    "isnan": lambda a: a != a,
+    "isinf": lambda a: abs(a) == math.inf,
+    "isfinite": lambda a: abs(a) < math.inf,
+    "logical_not": lambda a: a == 0,
+    "logical_and": _logical("bitwise_and"),
+    "logical_or": _logical("bitwise_or"),
+    "logical_xor": _logical("bitwise_xor"),
+}
+
+_METHODS: dict[Any, Callable[..., Any]] = {
+    **{getattr(np, name): getattr(Array, name) for name in ("sum", "mean", "min", "max", "any", "all", "cumsum")},
+    np.amin: Array.min,
+    np.amax: Array.max,
+    np.clip: lambda a, a_min=None, a_max=None, *, min=None, max=None: a.clip(a_min, a_max).clip(min, max),
+    np.transpose: lambda a, axes=None: a.transpose(axes),
+    np.expand_dims: lambda a, axis: a._with(a._native.expand_dims(*as_axes([axis]))),
+    np.shape: lambda a: a.shape,
+    np.ndim: lambda a: a.ndim,
+}

@@ -1,0 +1,181 @@
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .. import _native
+from .._arrays import Batch, as_batch, is_array
+from .._errors import InvalidArgumentError, UnsupportedValueError
+from .._sizes import Size, parse_size
+from ._arguments import as_shape, name_of
+from ._array import Array
+from ._reports import ProgressLine, Report, to_report
+
+Path = str | os.PathLike[str]
+Destination = _native.Arrays | str | None
+
+
+class Engine:
+    """Runs lazy arrays within three budgets: each device's memory, pinned host memory, and a spill file.
+
+    Budgets are sizes such as "8 GiB", and by default shares of what is free. `progress` is False, or a function that
+    takes the work done and all the work; by default a long run shows a line on a terminal. Threads may share an
+    engine, whose runs then take turns.
+    """
+
+    def __init__(
+        self,
+        devices: str | Sequence[str] | None = None,
+        *,
+        device_memory: Size | Sequence[Size] = None,
+        host_memory: Size = None,
+        scheduler: str = "planned",
+        spill_folder: Path | None = None,
+        spill_space: Size = None,
+        tile_size: Size = None,
+        progress: bool | Callable[[int, int], object] = True,
+    ) -> None:
+        names = [devices] if isinstance(devices, str) else None if devices is None else [str(each) for each in devices]
+        if names == []:
+            raise InvalidArgumentError("devices=[]: name at least one, or leave it out")
+        each = device_memory if isinstance(device_memory, (list, tuple)) else [device_memory]
+        budgets = [parse_size(size, "device_memory") for size in each]  # type: ignore[arg-type]
+        if len(budgets) > 1 and None in budgets:
+            raise InvalidArgumentError(f"device_memory={device_memory!r}: give a size for each device, or one for all")
+        self._native = _native.Engine(
+            names or [],
+            [budget for budget in budgets if budget is not None],
+            parse_size(host_memory, "host_memory"),
+            parse_size(spill_space, "spill_space"),
+            None if spill_folder is None else os.fsdecode(spill_folder),
+            parse_size(tile_size, "tile_size") or 0,
+            scheduler,
+        )
+        self._progress = progress
+        self.last_report: Report | None = None
+        """Of the last run that succeeded."""
+
+    @property
+    def devices(self) -> tuple[str, ...]:
+        return tuple(self._native.devices)
+
+    @property
+    def device_memory(self) -> tuple[int, ...]:
+        return tuple(self._native.device_bytes)
+
+    @property
+    def host_memory(self) -> int:
+        return self._native.host_bytes
+
+    @property
+    def spill_space(self) -> int:
+        return self._native.spill_bytes
+
+    def open(
+        self,
+        path: Path,
+        tensor: str | None = None,
+        *,
+        dtype: Any = None,
+        shape: int | Sequence[int] | None = None,
+        offset: int = 0,
+    ) -> Array:
+        """A .npy file, a tensor of a safetensors file, or with `dtype` and `shape` a raw, row-major file."""
+        if dtype is None and shape is None and offset == 0:
+            return Array(self, self._native.open(os.fsdecode(path), tensor))
+        if dtype is None or shape is None or tensor is not None:
+            raise InvalidArgumentError("a raw file needs both dtype= and shape=, and has no named tensors")
+        start = parse_size(offset, "offset") or 0
+        return Array(self, self._native.open_raw(os.fsdecode(path), name_of(dtype), as_shape(shape), start))
+
+    def asarray(self, array: Any) -> Array:
+        """A NumPy, CuPy, PyTorch or JAX array, without a copy. It must not change while the result is in use."""
+        if isinstance(array, Array):
+            return self._own(array)
+        batch = as_batch(array if is_array(array) else np.array(array), None)
+        return Array(self, self._native.view(self._settled(batch)))
+
+    def save(self, array: Array, path: Path, *, scheduler: str | None = None) -> Report:
+        """To a .npy file, which appears whole and durable or not at all, and may replace an input."""
+        return self.save_all({path: array}, scheduler=scheduler)
+
+    def save_all(self, files: Mapping[Any, Array], *, scheduler: str | None = None) -> Report:
+        """In one run, so that what the arrays have in common is computed once."""
+        return self._run([(array, os.fsdecode(path)) for path, array in files.items()], scheduler)
+
+    def compute(
+        self, *arrays: Array, out: Sequence[Any] | None = None, scheduler: str | None = None
+    ) -> tuple[Any, ...]:
+        """Array.compute for each, in one run."""
+        given = [None] * len(arrays) if out is None else out
+        if not isinstance(given, (list, tuple)) or len(given) != len(arrays):
+            raise InvalidArgumentError("out= is a list with an array or None for each lazy array")
+        targets = [
+            np.empty(self._own(array).shape, array.dtype) if target is None else target
+            for array, target in zip(arrays, given, strict=True)
+        ]
+        batches = [self._as_target(array, target) for array, target in zip(arrays, targets, strict=True)]
+        self._run([(array, self._settled(batch)) for array, batch in zip(arrays, batches, strict=True)], scheduler)
+        for batch in batches:
+            batch.mark_written()
+        return tuple(
+            made[()] if own is None and not made.ndim else made for made, own in zip(targets, given, strict=True)
+        )
+
+    def keep(self, *arrays: Array, scheduler: str | None = None) -> tuple[Array, ...]:
+        """Array.keep for each, computed now, in one run."""
+        kept = tuple(self._own(array).keep() for array in arrays)
+        self._run([(array, None) for array in kept], scheduler)
+        return kept
+
+    def plan(self, *arrays: Array, scheduler: str | None = None) -> Report:
+        """What saving them would do now."""
+        outputs = [(self._own(array)._native, "") for array in arrays]
+        return to_report(self._native.run(outputs, scheduler, lambda done, total: None, True))
+
+    def trim(self) -> None:
+        """Gives back the memory that lies past all that is kept. Otherwise it is held for the next run."""
+        self._native.trim()
+
+    def __repr__(self) -> str:
+        tiers = [
+            *zip(self.devices, self.device_memory, strict=True),
+            ("host", self.host_memory),
+            ("spill", self.spill_space),
+        ]
+        return f"<headrace.flow.Engine: {', '.join(f'{name} {_native.format_size(size)}' for name, size in tiers)}>"
+
+    def _own(self, array: Array) -> Array:
+        if not isinstance(array, Array):
+            raise UnsupportedValueError(f"a {type(array).__name__} is not a lazy array; make one with Engine.asarray")
+        if array.engine is not self:
+            raise InvalidArgumentError(f"{array!r} belongs to another engine")
+        return array
+
+    def _as_target(self, array: Array, target: Any) -> Batch:
+        batch = as_batch(target, None, writing=True)
+        found = batch.native.last_dtype, batch.native.last_shape
+        if found != (self._own(array)._native.dtype, array._native.shape):
+            raise InvalidArgumentError(f"out= is {found[0]}{found[1]}, which does not suit {array!r}")
+        return batch
+
+    def _settled(self, batch: Batch) -> _native.Arrays:
+        """Waits for the work that the array's framework has queued on it."""
+        gpu = batch.native.gpu
+        if gpu is not None and f"cuda:{gpu}" not in self.devices:
+            raise InvalidArgumentError(f"the array is on cuda:{gpu}, which is not one of the engine's devices")
+        batch.await_earlier_work()
+        return batch.native
+
+    def _run(self, outputs: Sequence[tuple[Array, Destination]], scheduler: str | None) -> Report:
+        line = ProgressLine()
+        listener = self._progress if callable(self._progress) else line.show if self._progress else lambda *_: None
+        try:
+            native = self._native.run(
+                [(self._own(array)._native, to) for array, to in outputs], scheduler, listener, False
+            )
+        finally:
+            line.clear()
+        self.last_report = report = to_report(native)
+        return report

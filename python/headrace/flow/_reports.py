@@ -1,0 +1,88 @@
+import sys
+import time
+from dataclasses import dataclass, fields
+from typing import Any
+
+from .. import _native
+from .._native import format_size
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeviceUse:
+    name: str
+    peak_bytes: int
+    uploaded_bytes: int
+    downloaded_bytes: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """What a run will do, or did. Peaks count what is kept, and gaps between tiles."""
+
+    tasks: int
+    order: str
+    """For people."""
+    bytes_moved: int
+    """To and from devices."""
+    least_bytes_moved: int
+    """No order moves fewer."""
+    devices: tuple[DeviceUse, ...]
+    read_bytes: int
+    """From files, and from memory that is not pinned."""
+    written_bytes: int
+    spill_read_bytes: int
+    spill_written_bytes: int
+    peak_device_bytes: int
+    """On any one device."""
+    peak_host_bytes: int
+    peak_spill_bytes: int
+    expected_seconds: float
+    """Simulated."""
+    planning_seconds: float
+    seconds: float
+    """Of the whole call, or 0 for a plan."""
+
+    def __str__(self) -> str:
+        links = [(use.name, use.peak_bytes, use.uploaded_bytes, use.downloaded_bytes) for use in self.devices]
+        links.append(("host", self.peak_host_bytes, self.read_bytes, self.written_bytes))
+        links.append(("spill", self.peak_spill_bytes, self.spill_written_bytes, self.spill_read_bytes))
+        took = f"; took {self.seconds:.3g} s" if self.seconds else ""
+        return "\n".join(
+            [
+                f"{self.tasks} tasks, {self.order}",
+                f"{'':8}{'peak':>12}{'in':>12}{'out':>12}",
+                *(f"{name:8}" + "".join(f"{format_size(size):>12}" for size in sizes) for name, *sizes in links),
+                f"devices move {format_size(self.bytes_moved)}; the least is {format_size(self.least_bytes_moved)}",
+                f"expected {self.expected_seconds:.3g} s{took}",
+            ]
+        )
+
+
+def _fields_of(kind: Any, native: object) -> dict[str, Any]:
+    return {field.name: getattr(native, field.name) for field in fields(kind)}
+
+
+def to_report(native: _native.FlowReport) -> Report:
+    values = _fields_of(Report, native)
+    values["devices"] = tuple(DeviceUse(**_fields_of(DeviceUse, use)) for use in native.devices)
+    return Report(**values)
+
+
+class ProgressLine:
+    """One line on a terminal, for a run that takes over a second."""
+
+    def __init__(self) -> None:
+        self._start = time.monotonic()
+        self._shown = False
+
+    def show(self, done: int, total: int) -> None:
+        elapsed = time.monotonic() - self._start
+        if elapsed < 1 or sys.stderr is None or not sys.stderr.isatty():
+            return
+        left = f", about {elapsed * (total - done) / done:.0f} s left" if done else ""
+        print(f"\rcomputing: {100 * done // total}%{left}\x1b[K", end="", file=sys.stderr, flush=True)
+        self._shown = True
+
+    def clear(self) -> None:
+        if self._shown:
+            print("\r\x1b[K", end="", file=sys.stderr, flush=True)

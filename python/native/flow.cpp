@@ -1,0 +1,223 @@
+// The dataflow engine. Types, functions and rules cross by name.
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+#include <unistd.h>
+
+#include <headrace/flow.hpp>
+#include <headrace/text.hpp>
+
+#include "arrays.hpp"
+
+namespace headrace::python {
+namespace {
+
+namespace nb = nanobind;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using Lazy = flow::Array;
+
+template <class T>
+T known(const std::optional<T>& parsed, std::string_view name, const char* kind) {
+  if (!parsed) throw Error(Errc::invalid_argument, "'" + std::string(name) + "' is not " + kind);
+  return *parsed;
+}
+
+DType type_named(std::string_view name) { return known(parse_dtype(name), name, "a type that Headrace knows"); }
+
+flow::Scheduler scheduler_named(std::string_view name) {
+  return known(flow::parse_scheduler(name), name,
+               "a scheduler; use planned, fifo, data-aware, victream or victream-ready-only");
+}
+
+// Any thread may let go of it.
+std::shared_ptr<nb::object> share(nb::object object) {
+  return {new nb::object(std::move(object)), [](const nb::object* held) {
+            const nb::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
+nb::tuple describe_tile(const flow::Tile& tile) {
+  return nb::make_tuple(reinterpret_cast<std::uintptr_t>(tile.data), to_string(tile.type), tile.shape, tile.offset);
+}
+
+Lazy map_tiles(const std::vector<Lazy>& inputs, nb::object callback, std::string_view type, Shape shape,
+               std::vector<int> whole_axes) {
+  const auto call = [callback = share(std::move(callback))](const flow::TileCall& tiles) {
+    const nb::gil_scoped_acquire gil;
+    nb::list described;
+    for (const flow::Tile& input : tiles.inputs) described.append(describe_tile(input));
+    (*callback)(described, describe_tile(tiles.output), tiles.device,
+                reinterpret_cast<std::uintptr_t>(tiles.cuda_stream));
+  };
+  return flow::map_tiles(inputs, call, {type_named(type), std::move(shape), std::move(whole_axes)});
+}
+
+// A forked child has none of the engine's threads, and would wait for them for ever.
+struct EngineHandle {
+  explicit EngineHandle(const flow::EngineOptions& options) : engine(std::make_unique<flow::Engine>(options)) {}
+  EngineHandle(const EngineHandle&) = delete;
+  EngineHandle& operator=(const EngineHandle&) = delete;
+  ~EngineHandle() {
+    if (::getpid() != process) (void)engine.release();  // NOLINT(bugprone-unused-return-value)
+  }
+
+  std::unique_ptr<flow::Engine> engine;
+  const pid_t process = ::getpid();
+};
+
+using Destination = std::optional<std::variant<const Arrays*, std::filesystem::path>>;
+
+flow::Report run(const EngineHandle& handle, const std::vector<std::pair<Lazy, Destination>>& wanted,
+                 const std::optional<std::string>& scheduler, nb::handle listener, bool only_plan) {
+  std::vector<flow::Output> outputs;
+  for (const auto& [array, destination] : wanted) {
+    const flow::Output nowhere{array};
+    flow::Output& output = outputs.emplace_back(nowhere);
+    if (!destination) continue;
+    if (const auto* const path = std::get_if<std::filesystem::path>(&*destination)) {
+      output.to = *path;
+    } else {
+      output.to = std::get<const Arrays*>(*destination)->packed();
+    }
+  }
+  flow::RunOptions options;
+  if (scheduler) options.scheduler = scheduler_named(*scheduler);
+  options.progress = [listener](const Progress& progress) {
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    if (progress.total_bytes != 0) listener(progress.done_bytes, progress.total_bytes);
+  };
+  const nb::gil_scoped_release without_gil;
+  return only_plan ? handle.engine->plan(outputs, options) : handle.engine->run(outputs, options);
+}
+
+void bind_operators(nb::module_& module) {
+  nb::enum_<flow::Edge>(module, "Edge")
+      .value("reflect", flow::Edge::reflect)
+      .value("mirror", flow::Edge::mirror)
+      .value("nearest", flow::Edge::nearest)
+      .value("wrap", flow::Edge::wrap)
+      .value("constant", flow::Edge::constant);
+  nb::class_<Lazy>(module, "Lazy")
+      .def_prop_ro("dtype", [](const Lazy& array) { return to_string(array.type()); })
+      .def_prop_ro("shape", &Lazy::shape)
+      .def("astype", [](const Lazy& array, std::string_view type) { return array.astype(type_named(type)); })
+      .def("transpose", &Lazy::transpose, nb::arg().none())
+      .def("expand_dims", &Lazy::expand_dims)
+      .def("sum", &Lazy::sum, nb::arg().none(), nb::arg())
+      .def("mean", &Lazy::mean, nb::arg().none(), nb::arg())
+      .def("min", &Lazy::min, nb::arg().none(), nb::arg())
+      .def("max", &Lazy::max, nb::arg().none(), nb::arg())
+      .def("cumsum", &Lazy::cumsum)
+      .def("convolve",
+           [](const Lazy& array, const std::vector<double>& weights, const Shape& shape, flow::Edge edge,
+              double constant) {
+             return array.convolve(weights, shape, {edge, constant});
+           })
+      .def("keep", &Lazy::keep);
+  nb::class_<flow::Operand>(module, "Operand")
+      .def(nb::init<Lazy>())
+      .def_static(
+          "number",
+          [](decltype(flow::Number::value) value, const std::optional<std::string>& type) {
+            return flow::Operand(flow::Number{value, type ? std::optional(type_named(*type)) : std::nullopt});
+          },
+          nb::arg().noconvert(), nb::arg().none());
+
+  const auto function_named = [](std::string_view name) {
+    return known(flow::parse_function(name), name, "a function");
+  };
+  module.def("is_function", [](std::string_view name) { return flow::parse_function(name).has_value(); });
+  module.def("apply_to_one",
+             [=](std::string_view name, const Lazy& operand) { return flow::apply(function_named(name), operand); });
+  module.def("apply_to_two", [=](std::string_view name, const flow::Operand& left, const flow::Operand& right) {
+    return flow::apply(function_named(name), left, right);
+  });
+  module.def("where", flow::where);
+  module.def("matmul", flow::matmul);
+  module.def("map_tiles", map_tiles);
+}
+
+void bind_reports(nb::module_& module) {
+  using flow::DeviceUse;
+  using flow::Report;
+  nb::class_<DeviceUse>(module, "DeviceUse")
+      .def_ro("name", &DeviceUse::name)
+      .def_ro("peak_bytes", &DeviceUse::peak_bytes)
+      .def_ro("uploaded_bytes", &DeviceUse::uploaded_bytes)
+      .def_ro("downloaded_bytes", &DeviceUse::downloaded_bytes);
+  nb::class_<Report>(module, "FlowReport")
+      .def_ro("tasks", &Report::tasks)
+      .def_ro("order", &Report::order)
+      .def_ro("bytes_moved", &Report::bytes_moved)
+      .def_ro("least_bytes_moved", &Report::least_bytes_moved)
+      .def_ro("devices", &Report::devices)
+      .def_ro("read_bytes", &Report::read_bytes)
+      .def_ro("written_bytes", &Report::written_bytes)
+      .def_ro("spill_read_bytes", &Report::spill_read_bytes)
+      .def_ro("spill_written_bytes", &Report::spill_written_bytes)
+      .def_ro("peak_device_bytes", &Report::peak_device_bytes)
+      .def_ro("peak_host_bytes", &Report::peak_host_bytes)
+      .def_ro("peak_spill_bytes", &Report::peak_spill_bytes)
+      .def_ro("expected_seconds", &Report::expected_seconds)
+      .def_ro("planning_seconds", &Report::planning_seconds)
+      .def_ro("seconds", &Report::seconds);
+  module.def("format_size", format_size);
+}
+
+}  // namespace
+
+void bind_flow(nb::module_& module) {
+  using Budget = std::optional<std::uint64_t>;
+  bind_operators(module);
+  bind_reports(module);
+  nb::class_<EngineHandle>(module, "Engine")
+      .def(
+          "__init__",
+          [](EngineHandle* handle, const std::vector<std::string>& names, std::vector<std::uint64_t> device_bytes,
+             Budget host_bytes, Budget spill_bytes, const std::optional<std::filesystem::path>& spill_folder,
+             std::uint64_t tile_bytes, std::string_view scheduler) {
+            std::vector<Device> devices;
+            devices.reserve(names.size());
+            for (const std::string& name : names) devices.push_back(Device::open(name));
+            new (handle) EngineHandle({devices, std::move(device_bytes), host_bytes, spill_bytes,
+                                       spill_folder.value_or(""), tile_bytes, scheduler_named(scheduler)});
+          },
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
+          WithoutGil())
+      .def_prop_ro("devices",
+                   [](const EngineHandle& handle) {
+                     std::vector<std::string> names;
+                     for (const Device& device : handle.engine->devices()) names.push_back(device.name());
+                     return names;
+                   })
+      .def_prop_ro("device_bytes", [](const EngineHandle& handle) { return handle.engine->budgets().device_bytes; })
+      .def_prop_ro("host_bytes", [](const EngineHandle& handle) { return handle.engine->budgets().host_bytes; })
+      .def_prop_ro("spill_bytes", [](const EngineHandle& handle) { return handle.engine->budgets().spill_bytes; })
+      .def(
+          "open",
+          [](const EngineHandle& handle, const std::filesystem::path& path, const std::optional<std::string>& tensor) {
+            return tensor ? handle.engine->open(path, *tensor) : handle.engine->open(path);
+          },
+          nb::arg(), nb::arg().none(), WithoutGil())
+      .def(
+          "open_raw",
+          [](const EngineHandle& handle, const std::filesystem::path& path, std::string_view type, const Shape& shape,
+             std::uint64_t offset) { return handle.engine->open_raw(path, type_named(type), shape, offset); },
+          WithoutGil())
+      .def("view",
+           [](const EngineHandle& handle, const nb::object& array) {
+             return handle.engine->view(nb::cast<const Arrays&>(array).last(), share(array));
+           })
+      .def("run", run, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
+      .def(
+          "trim", [](const EngineHandle& handle) { handle.engine->trim(); }, WithoutGil());
+}
+
+}  // namespace headrace::python

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+
+#include "base/file.hpp"
+#include "flow/grid.hpp"
+#include "flow/plan/task_graph.hpp"
+#include "headrace/device.hpp"
+
+namespace headrace::flow {
+
+// An array outside the engine, which tiles are read from or written to.
+class Endpoint {
+ public:
+  virtual ~Endpoint() = default;
+
+  [[nodiscard]] virtual Access access() const = 0;
+  // With direct access these queue copies of device memory on the stream. Otherwise they move host memory with the
+  // threads of the stream's device, and wait for that.
+  virtual void read(const Box& box, Span tile, const Stream& stream) const = 0;
+  virtual void write(const Box& box, ConstSpan tile, const Stream& stream) const = 0;
+
+  // Throws where it can tell that this is no longer the array that was opened.
+  virtual void check_unchanged() const {}
+  // Empty for a file.
+  [[nodiscard]] virtual ConstSpan memory() const { return {}; }
+};
+
+struct MemoryLayout {
+  ConstSpan memory;
+  std::uint64_t first = 0;                    // Where in it the first element lies.
+  std::array<std::int64_t, kRank> strides{};  // In bytes.
+  std::uint32_t element_size = 0;
+};
+
+// With direct access, rows are packed and strides are no less than the rows that they step over.
+std::shared_ptr<Endpoint> make_memory_endpoint(const MemoryLayout& layout, Access access,
+                                               std::shared_ptr<const void> owner);
+
+struct FileLayout {
+  std::uint64_t offset = 0;
+  Extent extent{};
+  std::uint32_t element_size = 0;
+  std::uint32_t swapped_width = 0;  // Of the numbers, if they are big-endian.
+};
+
+// `opened` is the status of an input before its header was read.
+std::shared_ptr<Endpoint> make_file_endpoint(std::shared_ptr<const PosixFile> file, const FileLayout& layout,
+                                             const struct stat& opened = {});
+
+}  // namespace headrace::flow

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <variant>
+#include <vector>
+
+#include "flow/ends/endpoint.hpp"
+#include "flow/grid.hpp"
+#include "flow/kernels/program.hpp"
+#include "flow/plan/task_graph.hpp"
+#include "headrace/flow.hpp"
+#include "headrace/flow_functors.hpp"
+
+// The expression that a user writes. Axes are those of the padded extent.
+namespace headrace::flow {
+
+using NodePtr = std::shared_ptr<Node>;
+
+struct Source {
+  std::shared_ptr<Endpoint> endpoint;
+};
+
+// The same everywhere. Every array without elements is one.
+struct Constant {
+  std::uint64_t word = 0;
+};
+
+// Both operands have one type, but for a condition. A conversion to the same type only broadcasts.
+struct Apply {
+  Op op;
+};
+
+inline constexpr std::size_t kMostMapped = 8;
+
+// Its inputs have its own extent.
+struct Map {
+  detail::MapFunctor functor;
+};
+
+// Each axis is the input's axis `from`. That also adds and drops axes of length 1. Its input is never another.
+struct Rearrange {
+  std::array<std::uint8_t, kRank> from;
+};
+
+// Along adjacent axes, which it leaves with length 1.
+struct Reduce {
+  Fold fold;
+  std::size_t first;
+  std::size_t last;
+};
+
+struct Scan {
+  std::size_t axis;
+};
+
+// Of batches x rows x columns.
+struct Product {
+  bool left_transposed;
+  bool right_transposed;
+};
+
+struct Stencil {
+  Size halo;
+  Border border;
+  // Or the weights of a Correlation.
+  std::variant<detail::StencilFunctor, std::vector<double>> kernel;
+};
+
+struct Callback {
+  std::function<void(const TileCall&)> function;
+  std::array<bool, kRank> whole;
+};
+
+// What a run has left of a kept array. The runtime's lock guards it.
+struct Kept {
+  Grid grid;
+  std::uint32_t element_size = 0;
+  std::shared_ptr<Endpoint> origin;        // With one, a tile may be nowhere.
+  std::vector<std::vector<Place>> copies;  // By tile.
+};
+
+// Has an input until it has its tiles, and none afterwards. That input is neither a Keep nor a Rearrange.
+struct Keep {
+  std::shared_ptr<Kept> kept;
+};
+
+struct Node {
+  using What = std::variant<Source, Constant, Apply, Map, Rearrange, Reduce, Scan, Product, Stencil, Callback, Keep>;
+
+  Node(std::shared_ptr<Runtime> runtime, DType type, Shape shape, std::vector<NodePtr> inputs, What what)
+      : runtime(std::move(runtime)),
+        type(type),
+        shape(std::move(shape)),
+        extent(pad(this->shape)),
+        inputs(std::move(inputs)),
+        what(std::move(what)) {}
+  // Takes no stack for a long chain.
+  ~Node();
+
+  template <class Kind>
+  [[nodiscard]] const Kind* as() const {
+    return std::get_if<Kind>(&what);
+  }
+  [[nodiscard]] std::uint64_t bytes() const { return volume(extent) * size_of(type); }
+  // Its tiles are those of its input, byte for byte.
+  [[nodiscard]] bool is_alias() const;
+
+  const std::shared_ptr<Runtime> runtime;
+  const DType type;
+  const Shape shape;
+  const Extent extent;
+  std::vector<NodePtr> inputs;
+  What what;
+  std::weak_ptr<Node> keeper;  // So that it is kept once.
+};
+
+bool has_gpu(const Runtime& runtime);
+
+// Checks what is true of every array. `action` is for errors.
+Array make_array(const char* action, const std::shared_ptr<Runtime>& runtime, DType type, Shape shape,
+                 const std::vector<Array>& inputs, Node::What what);
+inline Array make_array(const char* action, DType type, Shape shape, const std::vector<Array>& inputs,
+                        Node::What what) {
+  return make_array(action, inputs.front().node()->runtime, type, std::move(shape), inputs, std::move(what));
+}
+
+// The result has the last `rank` of the axes. The others have length 1.
+Array rearrange(const Array& array, std::array<std::uint8_t, kRank> from, std::size_t rank);
+// From the user's numbering to the padded one.
+std::size_t padded_axis(const char* action, int axis, std::size_t rank);
+void require_arithmetic(const char* action, const Array& array);
+// Where the engine has a GPU, a functor must have been compiled for it.
+void require_kernel(const char* action, const Array& array, bool compiled_for_gpu);
+// As "float32[3, 4]".
+std::string describe(const Array& array);
+
+}  // namespace headrace::flow

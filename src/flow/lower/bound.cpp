@@ -1,0 +1,77 @@
+#include "flow/lower/bound.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace headrace::flow {
+namespace {
+
+// Each input that a kernel reads comes in once, unless it is there, and each result goes out once.
+std::uint64_t once_each(const TaskGraph& graph, std::uint64_t& resident_bytes) {
+  std::vector<bool> resident(graph.values.size());
+  for (const auto& [value, place] : graph.residents) resident[value] = resident[value] || place.tier >= kFirstDevice;
+  std::uint64_t bytes = 0;
+  for (ValueId value = 0; value < graph.values.size(); ++value) {
+    const std::span<const TaskId> consumers = graph.consumers(value);
+    const bool computed = graph.values[value].producer != kNone;
+    const bool crosses =
+        std::any_of(consumers.begin(), consumers.end(), [&](TaskId task) { return graph.delivers(task) == computed; });
+    if (crosses) (resident[value] ? resident_bytes : bytes) += graph.values[value].bytes;
+  }
+  return bytes;
+}
+
+// How often an input is read in full, each time after all of the time before. That holds where an array of one tile
+// lies between the two.
+std::uint64_t count_passes(const Items& items, ItemId input) {
+  struct Count {
+    std::uint64_t ended = 0;
+    std::uint64_t begun = 0;
+  };
+  std::vector<Count> counts(items.all.size());
+  std::uint64_t most = 0;
+  for (ItemId id = input + 1; id < items.all.size(); ++id) {
+    const Item& item = items.all[id];
+    Count& count = counts[id];
+    bool reads = false;
+    for (const ItemId operand : item.inputs) {
+      count = {std::max(count.ended, counts[operand].ended), std::max(count.begun, counts[operand].begun)};
+      reads = reads || (items.origin(operand) == input && !item.node->is_alias());
+    }
+    if (reads) count.begun = std::max(count.begun, count.ended + 1);
+    if (item.grid.count() == 1) count.ended = count.begun;
+    most = std::max(most, count.begun);
+  }
+  return most;
+}
+
+// 2mnk / sqrt(M) elements. Operands that are computed, or are the same, could make do with less.
+double product_traffic(const Items& items, const Item& item, std::uint64_t memory) {
+  const Item& left = items.all[items.origin(item.inputs[0])];
+  const Item& right = items.all[items.origin(item.inputs[1])];
+  if (!left.is_leaf() || !right.is_leaf() || &left == &right) return 0;
+  const double element_size = size_of(left.node->type);
+  const double depth = items.all[item.inputs[0]].node->extent[item.node->as<Product>()->left_transposed ? 1 : 2];
+  return 2 * depth * volume(item.node->extent) / std::sqrt(memory / element_size) * element_size;
+}
+
+}  // namespace
+
+std::uint64_t least_traffic(const Job& job, const Machine& machine) {
+  std::uint64_t memory = 0;
+  for (const Processor& processor : machine.processors) memory += processor.capacity;
+  std::uint64_t resident = 0;
+  std::uint64_t bytes = once_each(job.graph, resident);
+  double of_product = 0;
+  for (ItemId id = 0; id < job.items.all.size(); ++id) {
+    const Item& item = job.items.all[id];
+    if (item.is_leaf() && item.node->bytes() > memory) {
+      bytes += (std::max<std::uint64_t>(count_passes(job.items, id), 1) - 1) * (item.node->bytes() - memory);
+    }
+    if (item.node->as<Product>() != nullptr && memory != 0)
+      of_product = std::max(of_product, product_traffic(job.items, item, memory) - resident);
+  }
+  return std::max(bytes, static_cast<std::uint64_t>(of_product));
+}
+
+}  // namespace headrace::flow

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "flow/lower/job.hpp"
+
+namespace headrace::flow {
+
+// Adds the values, stages and tasks of each item in turn.
+class Builder {
+ public:
+  explicit Builder(Job& job) : job_(job), firsts_(job.items.all.size(), kNone) {}
+
+  [[nodiscard]] const Items& items() const { return job_.items; }
+  [[nodiscard]] const Item& item(ItemId id) const { return job_.items.all[id]; }
+  [[nodiscard]] TaskGraph& graph() { return job_.graph; }
+
+  // A value for each tile. Gives the first.
+  ValueId add_tiles(const Grid& grid, std::uint32_t element_size, Access origin = Access::none);
+  void set_first(ItemId id, ValueId first) { firsts_[id] = first; }
+  [[nodiscard]] ValueId first(ItemId id) const { return firsts_[id]; }
+  [[nodiscard]] ValueId tile(ItemId id, const Size& at) const { return firsts_[id] + item(id).grid.number(at); }
+
+  // With the item's axes.
+  [[nodiscard]] Stage stage_over(ItemId id, const char* name) const;
+  void begin(const Stage& stage, Operation operation);
+  void add(const Size& at, std::span<const ValueId> inputs, ValueId output, Task task = {});
+
+  template <class Each>
+  void for_each_tile(ItemId id, const Each& each) const {
+    const Grid& grid = item(id).grid;
+    for (std::uint32_t number = 0; number < grid.count(); ++number) each(grid.position(number));
+  }
+
+ private:
+  Job& job_;
+  std::vector<ValueId> firsts_;
+};
+
+// Each adds the tasks that make an item's tiles, whose values are there.
+// `members` are the steps that are fused into it, itself last.
+void expand_elementwise(Builder& builder, ItemId id, const std::vector<ItemId>& members);
+void expand_rearrange(Builder& builder, ItemId id);
+// From other tiles of the same array, which begin at `first`.
+void expand_recut(Builder& builder, ItemId id, const Grid& from, ValueId first);
+void expand_stencil(Builder& builder, ItemId id);
+void expand_callback(Builder& builder, ItemId id);
+void expand_reduce(Builder& builder, ItemId id);
+void expand_scan(Builder& builder, ItemId id);
+void expand_product(Builder& builder, ItemId id);
+
+}  // namespace headrace::flow

@@ -1,0 +1,227 @@
+#include "flow/lower/tiling.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+#include <tuple>
+
+#include "base/error.hpp"
+
+namespace headrace::flow {
+namespace {
+
+// Tiles to a device's memory. Many small ones leave nearly all of it to data that is used again. A product's are
+// larger, for the sake of BLAS.
+constexpr std::uint64_t kTilesInMemory = 128;
+constexpr std::uint64_t kProductTilesInMemory = 32;
+constexpr std::uint64_t kTilesInHostMemory = 8;
+constexpr std::uint64_t kLeastTile = 64 * kKiB;
+constexpr std::uint64_t kLargestTile = 256 * kMiB;
+// An array that passes through is cut so that its first and last tiles, which nothing overlaps, count for little.
+constexpr std::uint64_t kTilesInArray = 64;
+constexpr std::uint64_t kLeastPassingTile = 4 * kMiB;
+
+// Axes of any arrays that must be cut alike.
+struct Cut {
+  std::uint64_t length = 1;
+  std::uint64_t tile = 1;
+  std::uint64_t halo = 0;
+  // The fewest bytes between its elements in a large array. Cutting it leaves runs of this times the tile.
+  std::uint64_t stride = UINT64_MAX;
+  bool of_product = false;
+  bool whole = false;
+  bool fixed = false;
+};
+
+// Lengths go down in eight steps to each halving, so that they stay multiples of a large power of two.
+std::uint64_t step_below(std::uint64_t length) { return std::max<std::uint64_t>(std::bit_floor(length - 1) / 8, 1); }
+
+class Tiler {
+ public:
+  Tiler(Items& items, const Machine& machine, std::uint64_t stated)
+      : items_(items), parents_(items.all.size() * kRank), cuts_(parents_.size()) {
+    std::iota(parents_.begin(), parents_.end(), 0);
+    for (ItemId id = 0; id < items.all.size(); ++id) {
+      pair_axes(id);
+      if (items.all[id].host != kNone && node(id).bytes() != 0) arrays_.push_back(id);
+    }
+    std::stable_sort(arrays_.begin(), arrays_.end(),
+                     [&](ItemId a, ItemId b) { return node(a).bytes() > node(b).bytes(); });
+    for (std::uint32_t& parent : parents_) parent = find(parent);
+    if (arrays_.empty()) return;
+    limit_ = stated != 0 ? stated : choose_limit(machine, false);
+    for (const ItemId id : arrays_) note_needs(id);
+    const bool products = std::any_of(cuts_.begin(), cuts_.end(), [](const Cut& cut) { return cut.of_product; });
+    if (stated == 0 && products) limit_ = choose_limit(machine, true);
+    tolerated_ = stated != 0 ? stated : std::max(limit_, share_of_memory(machine, kProductTilesInMemory));
+  }
+
+  void run() {
+    const std::vector<Cut> free = solve(cuts_);
+    std::vector<Cut> chosen = free;
+    for (const ItemId id : arrays_) {
+      if (items_.all[id].kept() != nullptr) respect_kept(id, free, chosen);
+    }
+    std::vector<std::uint32_t> numbers(cuts_.size(), kNone);
+    std::uint32_t count = 0;
+    for (const ItemId id : arrays_) {
+      Item& item = items_.all[id];
+      item.grid = {node(id).extent, tile_of(id, chosen)};
+      if (volume(item.grid.tile()) > INT32_MAX / 2) {
+        fail(Errc::unsupported, "a tile of {} would have {} elements, and the most is 2^30", describe(Array(item.node)),
+             volume(item.grid.tile()));
+      }
+      for (std::size_t axis = 0; axis < kRank; ++axis) {
+        if (item.grid.counts()[axis] == 1) continue;
+        std::uint32_t& number = numbers[cut_of(id, axis)];
+        item.axes[axis] = number = number == kNone ? count++ : number;
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] const Node& node(ItemId id) const { return *items_.all[id].node; }
+  [[nodiscard]] std::uint32_t cut_of(ItemId id, std::size_t axis) const { return parents_[id * kRank + axis]; }
+  [[nodiscard]] bool is_large(ItemId id) const { return node(id).bytes() >= node(arrays_.front()).bytes() / 16; }
+
+  [[nodiscard]] Extent tile_of(ItemId id, const std::vector<Cut>& cuts) const {
+    return {cuts[cut_of(id, 0)].tile, cuts[cut_of(id, 1)].tile, cuts[cut_of(id, 2)].tile};
+  }
+  [[nodiscard]] std::uint64_t tile_bytes(ItemId id, const std::vector<Cut>& cuts) const {
+    return volume(tile_of(id, cuts)) * size_of(node(id).type);
+  }
+
+  std::uint32_t find(std::uint32_t axis) {
+    while (parents_[axis] != axis) axis = parents_[axis] = parents_[parents_[axis]];
+    return axis;
+  }
+
+  void pair(ItemId a, std::size_t axis_a, ItemId b, std::size_t axis_b) {
+    if (node(a).extent[axis_a] > 1 && node(b).extent[axis_b] > 1)
+      parents_[find(a * kRank + axis_a)] = find(b * kRank + axis_b);
+  }
+
+  void pair_axes(ItemId id) {
+    const std::vector<ItemId>& inputs = items_.all[id].inputs;
+    if (const auto* const product = node(id).as<Product>()) {
+      const std::size_t rows = product->left_transposed ? 2 : 1;
+      const std::size_t columns = product->right_transposed ? 1 : 2;
+      for (const ItemId input : inputs) pair(id, 0, input, 0);
+      pair(id, 1, inputs[0], rows);
+      pair(id, 2, inputs[1], columns);
+      return pair(inputs[0], 3 - rows, inputs[1], 3 - columns);
+    }
+    const auto* const rearranged = node(id).as<Rearrange>();
+    const auto* const callback = node(id).as<Callback>();
+    for (const ItemId input : inputs) {
+      for (std::size_t axis = 0; axis < kRank; ++axis) {
+        if (callback == nullptr || !callback->whole[axis])
+          pair(id, axis, input, rearranged != nullptr ? rearranged->from[axis] : axis);
+      }
+    }
+  }
+
+  // A power of two, so that a default budget gives the same tiles from day to day.
+  static std::uint64_t share_of_memory(const Machine& machine, std::uint64_t tiles) {
+    const std::uint64_t of_host = machine.host_capacity != 0 ? machine.host_capacity / kTilesInHostMemory : UINT64_MAX;
+    return std::clamp(std::bit_floor(std::min(machine.least_capacity() / tiles, of_host)), kLeastTile, kLargestTile);
+  }
+
+  [[nodiscard]] std::uint64_t choose_limit(const Machine& machine, bool products) const {
+    const std::uint64_t share = share_of_memory(machine, products ? kProductTilesInMemory : kTilesInMemory);
+    const bool stays = std::any_of(arrays_.begin(), arrays_.end(),
+                                   [&](ItemId id) { return node(id).as<Keep>() != nullptr && is_large(id); });
+    const std::uint64_t part =
+        std::bit_ceil(node(arrays_.front()).bytes() / (products ? kTilesInArray / 4 : kTilesInArray));
+    return stays ? share : std::min(share, std::max(part, kLeastPassingTile));
+  }
+
+  void note_needs(ItemId id) {
+    const Item& item = items_.all[id];
+    const auto matrix_bytes = [&](ItemId each) { return node(each).bytes() / node(each).extent[0]; };
+    // If any of its matrices fits in a tile, slabs of the others are best.
+    const bool square = node(id).as<Product>() != nullptr && std::min({matrix_bytes(id), matrix_bytes(item.inputs[0]),
+                                                                       matrix_bytes(item.inputs[1])}) > limit_;
+    for (std::size_t axis = 0; axis < kRank; ++axis) {
+      Cut& cut = cuts_[cut_of(id, axis)];
+      cut.tile = cut.length = node(id).extent[axis];
+      if (is_large(id)) cut.stride = std::min(cut.stride, strides_of(node(id).extent)[axis] * size_of(node(id).type));
+      if (const auto* const stencil = node(id).as<Stencil>())
+        cut.halo = std::max<std::uint64_t>(cut.halo, stencil->halo[axis]);
+      const bool whole = node(id).as<Callback>() != nullptr && node(id).as<Callback>()->whole[axis];
+      if (whole) cut.whole = true;
+      for (const ItemId input : item.inputs) {
+        if (whole) cuts_[cut_of(input, axis)].whole = true;
+        if (square && axis != 0) cuts_[cut_of(input, axis)].of_product = true;
+      }
+    }
+  }
+
+  // Shortens the axis that leaves the longest runs, until each array's tile is within the limit.
+  [[nodiscard]] std::vector<Cut> solve(std::vector<Cut> cuts) const {
+    const auto shorter = [](const Cut& cut) { return (cut.tile - 1) / step_below(cut.tile) * step_below(cut.tile); };
+    // A tile that is thin beside its halo would be mostly faces.
+    const auto merit = [&](const Cut& cut) {
+      const bool possible = !cut.whole && !cut.fixed && cut.tile > 1 && shorter(cut) >= cut.halo;
+      const bool thick = possible && shorter(cut) >= 8 * cut.halo;
+      const double run = static_cast<double>(cut.tile) * (cut.of_product ? 1 : cut.stride);
+      return std::tuple(possible, thick, thick ? run : static_cast<double>(cut.tile) / (cut.halo + 1));
+    };
+    for (const ItemId id : arrays_) {
+      while (tile_bytes(id, cuts) > limit_) {
+        Cut* best = &cuts[cut_of(id, 0)];
+        for (std::size_t axis = 1; axis < kRank; ++axis) {
+          if (Cut& other = cuts[cut_of(id, axis)]; merit(other) > merit(*best)) best = &other;
+        }
+        if (!std::get<0>(merit(*best))) break;
+        best->tile = shorter(*best);
+      }
+    }
+    // As many tiles, of more equal lengths.
+    for (Cut& cut : cuts) {
+      if (cut.fixed || cut.tile == cut.length) continue;
+      const std::uint64_t even = divide_up(cut.length, divide_up(cut.length, cut.tile));
+      cut.tile = std::min(cut.tile,
+                          std::max(cut.halo, round_up(even, std::min<std::uint64_t>(step_below(cut.tile + 1), 256))));
+    }
+    return cuts;
+  }
+
+  void respect_kept(ItemId id, const std::vector<Cut>& free, std::vector<Cut>& chosen) {
+    const Extent& own = items_.all[id].kept()->grid.tile();
+    std::vector<Cut> fixed = cuts_;
+    for (std::size_t axis = 0; axis < kRank; ++axis) {
+      Cut& cut = fixed[cut_of(id, axis)];
+      const bool too_thin =
+          cut.whole || own[axis] < cut.halo || (cut.of_product && 4 * own[axis] < free[cut_of(id, axis)].tile);
+      if ((cut.fixed && cut.tile != own[axis]) || (own[axis] < cut.length && too_thin)) return;
+      cut.tile = own[axis];
+      cut.fixed = true;
+    }
+    if (tile_of(id, chosen) != own) {
+      // A small array is soon cut anew, and should not dictate to large ones.
+      if (!is_large(id)) return;
+      std::vector<Cut> solved = solve(fixed);
+      for (const ItemId other : arrays_) {
+        if (tile_bytes(other, solved) > std::max(tolerated_, tile_bytes(other, free))) return;
+      }
+      chosen = std::move(solved);
+    }
+    cuts_ = std::move(fixed);
+  }
+
+  Items& items_;
+  std::vector<std::uint32_t> parents_;  // A forest of all the items' axes.
+  std::vector<Cut> cuts_;               // At its roots.
+  std::vector<ItemId> arrays_;          // Those that have tiles, largest first.
+  std::uint64_t limit_ = 0;
+  std::uint64_t tolerated_ = 0;  // For the sake of a kept array.
+};
+
+}  // namespace
+
+void choose_tiles(Items& items, const Machine& machine, std::uint64_t stated_tile_bytes) {
+  Tiler(items, machine, stated_tile_bytes).run();
+}
+
+}  // namespace headrace::flow

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "flow/plan/task_graph.hpp"
+
+// The orders that the `planned` scheduler tries.
+namespace headrace::flow {
+
+struct Recipe {
+  enum class Kind : std::uint8_t {
+    sweep,        // In passes over the tiles, each taking a tile through all the stages that it can.
+    depth_first,  // Each result in turn, with whatever it needs.
+    submitted,    // Each stage in turn.
+  };
+
+  Kind kind = Kind::sweep;
+  // Every pass that is longer than this turns back where it ended, since that is what memory holds.
+  std::uint64_t turning_bytes = 0;
+  bool backwards_first = false;
+  // Stages run in the first pass that they can, even if only a later one needs them.
+  bool hasty = false;
+  // Memory for the stencils that one pass skews in time, and for a product's block. 0 sets no limit, and no block.
+  std::uint64_t band_bytes = 0;
+  std::uint64_t block_bytes = 0;
+
+  // For people.
+  [[nodiscard]] std::string describe(const TaskGraph& graph) const;
+};
+
+// Every task once, after its producers.
+std::vector<TaskId> make_order(const TaskGraph& graph, const Recipe& recipe);
+
+}  // namespace headrace::flow

@@ -1,0 +1,102 @@
+// Order and eviction are chosen together: each order is simulated with eviction by furthest next use.
+
+#include <algorithm>
+
+#include "flow/plan/orders.hpp"
+#include "flow/plan/schedulers.hpp"
+
+namespace headrace::flow {
+namespace {
+
+using Pattern = Stage::Pattern;
+
+struct Candidate {
+  Recipe recipe;
+  std::uint64_t reserve;
+};
+
+// The likeliest first.
+std::vector<Candidate> list_candidates(const TaskGraph& graph, std::uint64_t memory) {
+  const auto count = [&](Pattern pattern) {
+    return std::count_if(graph.stages.begin(), graph.stages.end(),
+                         [&](const Stage& stage) { return stage.pattern == pattern; });
+  };
+  const std::uint64_t tile = graph.largest_value;
+  const std::uint64_t usual_reserve = std::min(4 * tile, memory / 4);
+  std::vector<Candidate> candidates;
+  const auto add = [&](Recipe recipe, std::uint64_t reserve) {
+    const std::uint64_t room = memory - reserve;
+    recipe.turning_bytes = memory / 4;
+    recipe.band_bytes = recipe.band_bytes != 0 ? recipe.band_bytes : room - std::min(room / 2, 4 * tile);
+    recipe.block_bytes = room;
+    candidates.push_back({recipe, reserve});
+  };
+  add({}, usual_reserve);
+  if (!graph.residents.empty()) add({.backwards_first = true}, usual_reserve);
+  if (count(Pattern::product) != 0) {
+    add({}, std::min(2 * tile, memory / 4));
+    add({}, memory / 4);
+    candidates.push_back(candidates.front());
+    candidates.back().recipe.block_bytes = 0;
+  }
+  if (count(Pattern::stencil) > 1) {
+    for (const std::uint64_t band : {memory / 2, 2 * memory}) add({.band_bytes = band}, usual_reserve);
+  }
+  add({.hasty = true}, usual_reserve);
+  add({.kind = Recipe::Kind::depth_first}, usual_reserve);
+  add({}, memory / 8);
+  add({.kind = Recipe::Kind::submitted}, usual_reserve);
+  if (memory < 32 * tile) add({}, 0);
+  return candidates;
+}
+
+// Where the task would end soonest, counting against each device the bytes that it would have to fetch.
+std::size_t choose_device(const Placer& placer, const Machine& machine, TaskId task) {
+  std::size_t best = 0;
+  double least = std::numeric_limits<double>::infinity();
+  for (std::size_t device = 0; placer.devices() > 1 && device < placer.devices(); ++device) {
+    if (!placer.fits(task, device)) continue;
+    const double fetching = placer.missing_bytes(task, device) / machine.processors[device].upload_rate;
+    if (const double cost = placer.would_end(task, device) + 4 * fetching; cost < least) {
+      least = cost;
+      best = device;
+    }
+  }
+  return best;
+}
+
+// No order costs less.
+double least_cost(const TaskGraph& graph, const Machine& machine) {
+  const Processor& processor = machine.processors.front();
+  double computing = 0;
+  std::uint64_t delivered = 0;
+  for (TaskId task = 0; task < graph.tasks.size(); ++task) {
+    if (graph.delivers(task)) {
+      delivered += graph.values[graph.inputs(task).front()].bytes;
+    } else {
+      computing += processor.task_seconds(graph, task);
+    }
+  }
+  const double uploading = (graph.least_bytes - std::min(graph.least_bytes, delivered)) / processor.upload_rate;
+  return std::max({computing, uploading, graph.least_bytes / processor.duplex_rate}) / machine.processors.size() +
+         Placer::cost_of_bytes(graph.least_bytes, processor);
+}
+
+}  // namespace
+
+void enter_planned(Contest& contest, const TaskGraph& graph, const Machine& machine) {
+  const double good_enough = 1.03 * least_cost(graph, machine);
+  for (const Candidate& candidate : list_candidates(graph, machine.least_capacity())) {
+    const std::vector<TaskId> order = make_order(graph, candidate.recipe);
+    const Foresight foresight(graph, order);
+    const auto schedule = [&](Placer& placer) {
+      for (auto task = order.begin(); task != order.end() && !contest.lost(placer); ++task) {
+        graph.delivers(*task) ? placer.deliver(*task) : placer.place(*task, choose_device(placer, machine, *task));
+      }
+    };
+    contest.enter(candidate.reserve, &foresight, schedule, [&] { return candidate.recipe.describe(graph); });
+    if (contest.cost() <= good_enough || contest.exhausted()) return;
+  }
+}
+
+}  // namespace headrace::flow

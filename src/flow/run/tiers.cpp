@@ -1,0 +1,122 @@
+#include "flow/run/tiers.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/error.hpp"
+#include "base/memory.hpp"
+#include "device/backend.hpp"
+
+namespace headrace::flow {
+namespace {
+
+bool is_gpu(const Device& device) { return device.backend().kind() == device::Kind::cuda; }
+
+std::vector<Device> choose_devices(const std::vector<Device>& given) {
+  constexpr std::size_t kMostDevices = 64;
+  if (given.size() > kMostDevices) fail(Errc::unsupported, "an engine takes up to {} devices", kMostDevices);
+  if (std::any_of(given.begin(), given.end(), is_gpu) && !std::all_of(given.begin(), given.end(), is_gpu)) {
+    fail(Errc::invalid_argument, "an engine takes GPUs or the CPU, but not both, since they round differently");
+  }
+  if (!given.empty()) return given;
+  try {
+    return {Device::open("cuda")};
+  } catch (const Error& error) {
+    if (error.code() != Errc::no_device) throw;
+    return {Device::open("cpu")};
+  }
+}
+
+Budgets choose_budgets(const EngineOptions& options, const std::vector<Device>& devices, std::uint64_t free_disk) {
+  if (options.device_bytes.size() > 1 && options.device_bytes.size() != devices.size()) {
+    fail(Errc::invalid_argument, "{} budgets do not suit {} devices; give one, or one for each",
+         options.device_bytes.size(), devices.size());
+  }
+  const std::uint64_t free_host = spare_host_memory();
+  Budgets budgets{.host_bytes = std::min(options.host_bytes.value_or(free_host / 4), free_host),
+                  .spill_bytes = std::min(options.spill_bytes.value_or(free_disk / 10 * 9), free_disk)};
+  for (std::size_t index = 0; index < devices.size(); ++index) {
+    const Device& device = devices[index];
+    const std::uint64_t sharers = std::count_if(devices.begin(), devices.end(),
+                                                [&](const Device& other) { return other.name() == device.name(); });
+    const std::uint64_t spare = device.backend().spare_memory();
+    const std::uint64_t usual = (is_gpu(device) ? spare / 5 * 4 : spare / 2) / sharers;
+    // The host calls only half of what is free spare, which is caution that a stated budget overrides.
+    const std::uint64_t most = is_gpu(device) ? spare : std::min(device.backend().unspent_budget(), free_host);
+    const std::vector<std::uint64_t>& stated = options.device_bytes;
+    budgets.device_bytes.push_back(stated.empty() ? usual : std::min(stated[std::min(index, stated.size() - 1)], most));
+  }
+  return budgets;
+}
+
+}  // namespace
+
+Tiers::Tiers(const EngineOptions& options)
+    : devices_(choose_devices(options.devices)),
+      spill_(options.spill_folder),
+      budgets_(choose_budgets(options, devices_, spill_.free_bytes())),
+      arenas_(kHost) {
+  const Device host = Device::open("cpu", {.threads = devices_.front().backend().workers().size()});
+  streams_ = {Stream(host), Stream(host)};
+  arenas_.push_back(devices_.front().backend().make_arena(budgets_.host_bytes, Memory::host));
+  for (std::size_t index = 0; index < devices_.size(); ++index) {
+    const Device& device = devices_[index];
+    while (streams_.size() < count_lanes(index + 1)) streams_.emplace_back(device);
+    const Stream& computing = streams_[lane_of(index, Work::compute)];
+    kernels_.push_back(is_gpu(device) ? make_cuda_kernels(computing) : make_host_kernels(computing));
+    arenas_.push_back(device.backend().make_arena(budgets_.device_bytes[index], Memory::device));
+  }
+}
+
+bool Tiers::on_gpus() const { return is_gpu(devices_.front()); }
+
+void Tiers::grow_to(std::span<const std::uint64_t> sizes) {
+  spill_.grow_to(sizes[kSpill]);
+  for (Tier tier = kHost; tier < arenas_.size(); ++tier) arenas_[tier]->grow_to(sizes[tier]);
+}
+
+void Tiers::shrink_to(std::span<const std::uint64_t> sizes) {
+  spill_.shrink_to(sizes[kSpill]);
+  for (Tier tier = kHost; tier < arenas_.size(); ++tier) arenas_[tier]->shrink_to(sizes[tier]);
+}
+
+Machine Tiers::survey() {
+  Machine machine{.host_capacity = budgets_.host_bytes, .spill_capacity = budgets_.spill_bytes};
+  const double copying = std::min(3e9 * streams_.front().device().backend().workers().size(), 30e9);
+  machine.channel_rates = {copying, copying, copying, 1.5e9, copying, 1.5e9};
+  for (std::size_t device = 0; device < devices_.size(); ++device) {
+    Processor& processor =
+        machine.processors.emplace_back(Processor{devices_[device].name(), budgets_.device_bytes[device]});
+    kernels_[device]->estimate(processor);
+    if (on_gpus()) time_link(device, processor);
+  }
+  return machine;
+}
+
+void Tiers::time_link(std::size_t device, Processor& processor) {
+  constexpr std::uint64_t kSize = 4 * kMiB;
+  constexpr int kCopies = 8;
+  if (std::min(budgets_.host_bytes, processor.capacity) < 2 * kSize) return;
+  arenas_[kHost]->grow_to(2 * kSize);
+  arenas_[tier_of(device)]->grow_to(2 * kSize);
+  const Stream& up = streams_[lane_of(device, Work::upload)];
+  const Stream& down = streams_[lane_of(device, Work::download)];
+  const auto rate = [&](bool uploads, bool downloads) {
+    const auto start = std::chrono::steady_clock::now();
+    for (int copy = 0; copy < kCopies; ++copy) {
+      if (uploads) up.copy(span({tier_of(device), 0}, kSize), span({kHost, 0}, kSize));
+      if (downloads) down.copy(span({kHost, kSize}, kSize), span({tier_of(device), kSize}, kSize));
+    }
+    up.synchronize();
+    down.synchronize();
+    return (uploads && downloads ? 2 : 1) * kCopies * kSize /
+           std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  };
+  rate(true, true);
+  processor.upload_rate = std::max(rate(true, false), rate(true, false));
+  processor.download_rate = std::max(rate(false, true), rate(false, true));
+  processor.duplex_rate =
+      std::max({rate(true, true), rate(true, true), processor.upload_rate, processor.download_rate});
+}
+
+}  // namespace headrace::flow
