@@ -14,3 +14,13 @@ if(HEADRACE_HAS_MPI)
   add_executable(headrace_message_benchmarks messages.cpp)
   target_link_libraries(headrace_message_benchmarks PRIVATE headrace_mpi_objects headrace_objects)
 endif()
+
+add_executable(headrace_planning_benchmarks flow/planning.cpp)
+target_include_directories(headrace_planning_benchmarks PRIVATE .)
+target_link_libraries(headrace_planning_benchmarks PRIVATE workloads headrace_objects)
+
+if(HEADRACE_HAS_CUDA AND TARGET CUDA::cublas)
+  add_executable(headrace_flow_benchmarks flow/cuda/peers.cu flow/cuda/races.cpp flow/cuda/scan.cu)
+  target_include_directories(headrace_flow_benchmarks PRIVATE .)
+  target_link_libraries(headrace_flow_benchmarks PRIVATE workloads headrace_objects CUDA::cublas)
+endif()

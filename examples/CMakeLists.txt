@@ -11,6 +11,13 @@ foreach(example chunk_memory save_and_restore)
   target_link_libraries(${example} PRIVATE headrace::headrace)
 endforeach()
 
+find_package(Threads REQUIRED)
+add_library(workloads OBJECT flow/blur.cpp flow/logistic.cpp flow/prefix_sum.cpp flow/product.cpp)
+target_include_directories(workloads PUBLIC flow $<TARGET_PROPERTY:headrace::headrace,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_features(workloads PUBLIC cxx_std_20)
+add_executable(out_of_core flow/main.cpp)
+target_link_libraries(out_of_core PRIVATE workloads headrace::headrace Threads::Threads)
+
 if(CMAKE_CUDA_COMPILER_LOADED)
   add_executable(heat cuda/heat.cu)
   target_link_libraries(heat PRIVATE headrace::headrace)

@@ -39,6 +39,7 @@ add_executable(headrace_tests
   transfer/file_test.cpp
   transfer/tuner_test.cpp
 )
+add_subdirectory(flow)
 add_subdirectory(formats)
 target_link_libraries(headrace_tests PRIVATE headrace_test_support headrace_objects)
 gtest_discover_tests(headrace_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS unit TIMEOUT 600)
@@ -54,6 +55,8 @@ endfunction()
 if(HEADRACE_HAS_CUDA)
   target_sources(headrace_tests PRIVATE store/cuda/hazards_test.cpp transfer/cuda/user_stream_test.cpp)
   headrace_add_filtered_test(files.cuda.one_connection "UserStream*:FileTransfer*/cuda"
+    COMMAND headrace_tests ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=1)
+  headrace_add_filtered_test(flow.cuda.one_connection "Graphs.*/cuda"
     COMMAND headrace_tests ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=1)
   headrace_add_filtered_test(checkpoints.cuda.one_connection "PendingSaves*:Captures.Hold*/cuda"
     COMMAND headrace_tests ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=1)

@@ -216,23 +216,34 @@ Space::BlockId Space::just_used_by_kernel(std::uint64_t size) const {
   return kNone;
 }
 
-// Nothing is resting. Of the runs of blocks that are long enough, takes the one whose values are least urgent.
+// Nothing is resting, and no hole is long enough.
 bool Space::evict_run(std::uint64_t size, std::int64_t now) {
   if (idle_.empty()) return false;
-  BlockId best = idle_.front();
-  if (hole_size(blocks_[best].before) + blocks_[best].size + hole_size(blocks_[best].after) >= size) {
-    evict(best);
-    return true;
+  const BlockId victim = idle_.front();
+  BlockId first = victim;
+  if (hole_size(blocks_[victim].before) + blocks_[victim].size + hole_size(blocks_[victim].after) < size) {
+    // Among many small values, looking everywhere each time would take too long.
+    constexpr std::size_t kFewBlocks = 512;
+    const std::uint64_t middle = blocks_[victim].slot.offset;
+    while (blocks_[first].before != kNone && blocks_[first].slot.offset + size > middle) first = blocks_[first].before;
+    first = idle_.size() > kFewBlocks ? least_urgent_run(first, middle + 2 * size, size, now) : kNone;
+    if (first == kNone) first = least_urgent_run(0, UINT64_MAX, size, now);
+    if (first == kNone) return false;
   }
+  for (first = evict(first); blocks_[first].size < size;) first = evict(blocks_[first].after);
+  return true;
+}
+
+Space::BlockId Space::least_urgent_run(BlockId first, std::uint64_t end, std::uint64_t size, std::int64_t now) const {
   const auto harm = [&](BlockId id) {
     const Block& block = blocks_[id];
     return block.state == State::hole ? 0 : block.size / (1.0 + std::max<std::int64_t>(block.rank - now, 0));
   };
-  best = kNone;
+  BlockId best = kNone;
   double least_harm = 0;
   double run_harm = 0;
   std::uint64_t run_size = 0;
-  for (BlockId first = 0, last = 0; last != kNone; last = blocks_[last].after) {
+  for (BlockId last = first; last != kNone && blocks_[last].slot.offset < end; last = blocks_[last].after) {
     if (blocks_[last].state == State::locked) {
       first = blocks_[last].after;
       run_harm = 0;
@@ -250,9 +261,7 @@ bool Space::evict_run(std::uint64_t size, std::int64_t now) {
       least_harm = run_harm;
     }
   }
-  if (best == kNone) return false;
-  for (best = evict(best); blocks_[best].size < size;) best = evict(blocks_[best].after);
-  return true;
+  return best;
 }
 
 void Space::sift(std::uint32_t index) {

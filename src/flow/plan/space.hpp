@@ -96,6 +96,8 @@ class Space {
   BlockId oldest(Queue& queue);
   BlockId just_used_by_kernel(std::uint64_t size) const;
   [[nodiscard]] bool evict_run(std::uint64_t size, std::int64_t now);
+  // The first of some adjacent blocks from `first` up to offset `end` that are not locked and make up `size`.
+  [[nodiscard]] BlockId least_urgent_run(BlockId first, std::uint64_t end, std::uint64_t size, std::int64_t now) const;
 
   void sift(std::uint32_t index);
 

@@ -52,6 +52,7 @@ class Executor {
     });
     std::unique_lock lock(mutex_);
     all_ended_.wait(lock, [&] { return running_ == 0; });
+    if (errand_.part != Part::whole) outcome_.ended = outcome_.begun = std::vector<CommandId>(lanes_.size(), kNone);
     return std::move(outcome_);
   }
 

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include <headrace/flow.hpp>
+
+namespace example {
+
+using headrace::Shape;
+using headrace::flow::Array;
+
+// An array of floats in the program's own memory.
+struct Floats {
+  [[nodiscard]] std::uint64_t size() const { return shape.size() == 1 ? shape[0] : shape[0] * shape[1]; }
+  [[nodiscard]] headrace::Span span() const { return {data.get(), size() * sizeof(float), headrace::Memory::host}; }
+  [[nodiscard]] Array in(const headrace::flow::Engine& engine) const {
+    return engine.view({.type = headrace::DType::float32, .shape = shape, .data = span()}, data);
+  }
+  float& operator[](std::uint64_t index) const { return data.get()[index]; }
+
+  Shape shape;
+  std::shared_ptr<float> data;
+};
+
+// Engine::run, for a workload that needs results along the way.
+using Run = std::function<void(const std::vector<headrace::flow::Output>&)>;
+
+struct Workload {
+  const char* name;
+  // Of the inputs, for about this much data.
+  std::vector<Shape> (*shapes)(std::uint64_t bytes);
+  Array (*express)(const std::vector<Array>& inputs, const Run& run);
+  // Whether the result is what plain loops over the inputs give.
+  bool (*check)(const std::vector<Floats>& inputs, const Floats& result);
+};
+
+extern const Workload kBlur;
+extern const Workload kLogistic;
+extern const Workload kPrefixSum;
+extern const Workload kProduct;
+
+inline constexpr int kBlurSteps = 16;
+inline constexpr int kLogisticSteps = 10;
+inline constexpr float kLearningRate = 4;
+
+// Calls body(first, end) for a share of the range on each core.
+template <class Body>
+void in_parallel(std::uint64_t count, const Body& body) {
+  const std::uint64_t cores = std::max(std::thread::hardware_concurrency(), 1U);
+  std::vector<std::jthread> threads;
+  for (std::uint64_t core = 0; core < cores; ++core)
+    threads.emplace_back(body, count * core / cores, count * (core + 1) / cores);
+}
+
+inline Floats allocate(const Shape& shape) {
+  Floats floats{shape};
+  floats.data = {new float[floats.size()], [](const float* data) { delete[] data; }};
+  return floats;
+}
+
+// Multiples of 2^-12 from -0.5 to 0.5, so that sums of them are exact in double precision.
+inline void fill_with_noise(const Floats& floats, std::uint64_t seed) {
+  in_parallel(floats.size(), [&](std::uint64_t first, std::uint64_t end) {
+    for (std::uint64_t index = first; index < end; ++index) {
+      const std::uint64_t mixed = (index + (seed << 40)) * 0x9e3779b97f4a7c15;
+      floats[index] =
+          static_cast<float>(static_cast<int>((mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9 >> 52) - 2048) / 4096;
+    }
+  });
+}
+
+// False for NaN.
+inline bool close(double got, double expected, double tolerance) { return std::abs(got - expected) <= tolerance; }
+
+}  // namespace example

@@ -1,0 +1,6 @@
+target_sources(headrace_tests PRIVATE dense.cpp graphs_test.cpp operators_test.cpp runs_test.cpp traffic_test.cpp)
+if(HEADRACE_HAS_CUDA)
+  target_sources(headrace_tests PRIVATE cuda/functors.cu)
+else()
+  target_sources(headrace_tests PRIVATE cuda/absent.cpp)
+endif()

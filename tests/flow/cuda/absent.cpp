@@ -1,0 +1,9 @@
+// Stands in for this folder in a build without CUDA.
+
+#include "flow/functors.hpp"
+
+namespace headrace::test {
+
+Functors functors_for_gpu() { return make_functors(); }
+
+}  // namespace headrace::test
