@@ -60,7 +60,8 @@ struct Output {
 
 struct RunOptions {
   std::optional<Scheduler> scheduler = {};  // In place of the engine's.
-  // Called up to ten times a second on the caller's thread. What it throws ends the run and reaches the caller.
+  // Called on the caller's thread at the start, ten times a second, and at the end. What it throws ends the run and
+  // reaches the caller.
   std::function<void(const Progress&)> progress = {};
 };
 

@@ -133,7 +133,8 @@ enum class Function {
 HEADRACE_API std::string_view to_string(Function function);
 HEADRACE_API std::optional<Function> parse_function(std::string_view name);
 
-// A chain of these is fused into one kernel. At least one operand is an array.
+// A chain of these is fused into one kernel. At least one operand is an array. No element raises an error: an integer
+// divided by 0 is 0, and an integer to a negative power is truncated.
 HEADRACE_API Array apply(Function function, const Array& operand);
 HEADRACE_API Array apply(Function function, const Operand& left, const Operand& right);
 HEADRACE_API Array where(const Array& condition, const Operand& if_true, const Operand& if_false);

@@ -91,7 +91,7 @@ flow::Report run(const EngineHandle& handle, const std::vector<std::pair<Lazy, D
   options.progress = [listener](const Progress& progress) {
     const nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    if (progress.total_bytes != 0) listener(progress.done_bytes, progress.total_bytes);
+    listener(progress.done_bytes, progress.total_bytes);
   };
   const nb::gil_scoped_release without_gil;
   return only_plan ? handle.engine->plan(outputs, options) : handle.engine->run(outputs, options);

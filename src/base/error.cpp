@@ -21,6 +21,7 @@ Errc nearest_code(int error) {
       return Errc::permission_denied;
     case ENOSPC:
     case EDQUOT:
+    case EFBIG:
       return Errc::no_space;
     case ENOMEM:
     case EMFILE:

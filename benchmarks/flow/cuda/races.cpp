@@ -1,5 +1,5 @@
 // The dataflow engine on a GPU, beside its own floors and its peers. Data is pinned float32.
-// Usage: headrace_flow_benchmarks [swapping] [fitting] [staged] [beyond] [WORKLOAD...] [BUDGET]
+// Usage: headrace_flow_benchmarks [swapping] [fitting] [staged] [beyond] [planned] [WORKLOAD...] [BUDGET]
 
 #include <cctype>
 #include <filesystem>
@@ -113,7 +113,7 @@ double alone(const Data& data, const std::vector<flow::Array>& inputs, Part part
 
 std::vector<Rival> list_peers(const Data& data) {
   std::vector<Rival> peers;
-  for (const int block : {2048, 4096, 6144, 8192}) {
+  for (const int block : {4096, 6144, 8192}) {
     if (&data.workload == &example::kProduct)
       peers.push_back(
           {fmt::format("cuBLASXt, blocks of {}", block), cublas_xt_product(data.inputs, data.result, block)});
@@ -128,14 +128,14 @@ std::vector<Rival> list_peers(const Data& data) {
   return peers;
 }
 
-void race_swapping(const Data& data, const flow::Engine& engine, double ratio) {
+void race_swapping(const Data& data, const flow::Engine& engine, double ratio, bool planned_only) {
   constexpr std::array kSchedulers{Scheduler::planned, Scheduler::victream, Scheduler::victream_ready_only,
                                    Scheduler::data_aware, Scheduler::fifo};
   const std::vector<flow::Array> inputs = data.in(engine);
   std::vector<Rival> rivals;
   std::vector<Totals> totals;
   std::set<std::uint64_t> fingerprints;
-  for (const Scheduler scheduler : kSchedulers) {
+  for (const Scheduler scheduler : std::span(kSchedulers).first(planned_only ? 1 : kSchedulers.size())) {
     data.spoil();
     totals.push_back(run(data.workload, inputs, data.result.span(), scheduler));
     fingerprints.insert(data.fingerprint());
@@ -238,7 +238,7 @@ void run_all(const std::set<std::string>& words) {
     for (const Workload* workload : all) {
       for (const double ratio : {1.25, 2.0, 4.0}) {
         if ((every_part || has("swapping")) && (every_workload || has(workload->name)) && workload != &kFunctorBlur) {
-          race_swapping(Data(*workload, ratio * budget, *pinned), capped, ratio);
+          race_swapping(Data(*workload, ratio * budget, *pinned), capped, ratio, has("planned"));
         }
       }
     }

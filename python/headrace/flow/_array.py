@@ -1,5 +1,5 @@
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from .._arrays import is_array
 from .._errors import InvalidArgumentError, UnsupportedValueError
 from .._tree import numpy_dtype
 from ._arguments import Axes, as_axes, name_of
+from ._lifetimes import Callback
 
 if TYPE_CHECKING:
     from ._engine import Engine
@@ -36,12 +37,15 @@ class Array:
     Operators, broadcasting and result types are NumPy's, and so are the functions of NumPy that take one.
     """
 
-    def __init__(self, engine: "Engine", native: _native.Lazy) -> None:
+    def __init__(self, engine: "Engine", native: _native.Lazy, callbacks: Iterable[Callback] = ()) -> None:
         self._engine = engine
         self._native = native
+        self._callbacks = {callback for callback in callbacks if callback.function is not None}
 
-    def _with(self, native: _native.Lazy) -> "Array":
-        return Array(self._engine, native)
+    def _with(self, native: _native.Lazy, *operands: object) -> "Array":
+        """For what is computed from this array and the operands."""
+        lazy = (operand._callbacks for operand in operands if isinstance(operand, Array))
+        return Array(self._engine, native, self._callbacks.union(*lazy))
 
     @property
     def engine(self) -> "Engine":
@@ -79,7 +83,8 @@ class Array:
         """The same value. The first run that computes it leaves it in the engine's memory, while it is in use."""
         return self._with(self._native.keep())
 
-    def astype(self, dtype: Any) -> "Array":
+    def astype(self, dtype: Any, *, copy: bool = True) -> "Array":
+        """`copy` makes no difference to a value that cannot change."""
         return self._with(self._native.astype(name_of(dtype)))
 
     def transpose(self, *axes: Any) -> "Array":
@@ -116,7 +121,20 @@ class Array:
             raise InvalidArgumentError(f"cumsum: give an axis; an array of {self.ndim} dimensions is not flattened")
         return self._with(self._native.cumsum(as_axes([0 if axis is None else axis])[0]))
 
+    def var(self, axis: Axes = None, *, ddof: int = 0, keepdims: bool = False) -> "Array":
+        """Takes two passes."""
+        mean = self.mean(axis, keepdims=True)
+        count = self.size // mean.size if mean.size else 0
+        squares = ((self - mean) ** 2).mean(axis, keepdims=keepdims)
+        return squares if ddof == 0 else squares * (count / (count - ddof) if count > ddof else math.inf)
+
+    def std(self, axis: Axes = None, *, ddof: int = 0, keepdims: bool = False) -> "Array":
+        return _apply("sqrt", self.var(axis, ddof=ddof, keepdims=keepdims))
+
     def clip(self, min: Any = None, max: Any = None) -> "Array":
+        if "int" in self._native.dtype:
+            min = None if type(min) is int and min < np.iinfo(self.dtype).min else min
+            max = None if type(max) is int and max > np.iinfo(self.dtype).max else max
         raised = self if min is None else _apply("maximum", self, min)
         return raised if max is None else _apply("minimum", raised, max)
 
@@ -177,6 +195,9 @@ class Array:
     def __float__(self) -> float:
         return float(self.item())
 
+    def __format__(self, form: str) -> str:
+        return format(self.item(), form) if form else repr(self)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         if copy is False:
             raise ValueError("a lazy array has no memory to share")
@@ -196,7 +217,7 @@ class Array:
             return where(*arguments)
         if function not in _METHODS or not arguments or not isinstance(arguments[0], Array):
             return NotImplemented
-        return _METHODS[function](*arguments, **options)
+        return _METHODS[function](*arguments, **{name: value for name, value in options.items() if value is not None})
 
     def __pos__(self) -> "Array":
         return self
@@ -226,8 +247,8 @@ class Array:
 def where(condition: Any, if_true: Any, if_false: Any) -> Array:
     """As numpy.where. At least one of the three is a lazy array."""
     lazy = first_lazy("where", condition, if_true, if_false)
-    sides = [_operand(lazy.engine, side) for side in (if_true, if_false)]
-    return lazy._with(_native.where(as_lazy(lazy.engine, condition)._native, *sides))
+    sides = [_operand(lazy.engine, _within_64_bits("where", side, (if_true, if_false))) for side in (if_true, if_false)]
+    return lazy._with(_native.where(as_lazy(lazy.engine, condition)._native, *sides), condition, if_true, if_false)
 
 
 def first_lazy(action: str, *operands: Any) -> Array:
@@ -248,12 +269,22 @@ def _is_operand(value: Any) -> bool:
     return isinstance(value, (Array, int, float, complex, np.generic, list, tuple)) or is_array(value)
 
 
+def _within_64_bits(action: str, value: Any, operands: Iterable[Any]) -> Any:
+    if not isinstance(value, int) or -(2**63) <= value < 2**64:
+        return value
+    if action == "divide" or any(isinstance(each, Array) and "float" in each._native.dtype for each in operands):
+        return float(value)
+    if action.startswith(("less", "greater")) or action.endswith("equal"):
+        return math.inf if value > 0 else -math.inf
+    raise InvalidArgumentError(f"{action}: the number is out of the range of int64 and uint64")
+
+
 def _operand(engine: "Engine", value: Any) -> _native.Operand:
     if type(value) is np.ndarray and value.ndim == 0:
         value = value[()]
     if isinstance(value, np.generic) and value.dtype.kind in "biuf" and value.dtype.itemsize <= 8:
         return _native.Operand.number(value.item(), value.dtype.name)
-    if isinstance(value, float) or (isinstance(value, int) and not -(2**63) <= value < 2**64):
+    if isinstance(value, float):
         return _native.Operand.number(float(value), None)
     if isinstance(value, int):
         return _native.Operand.number(value if isinstance(value, bool) else int(value), None)
@@ -265,8 +296,9 @@ def _apply(name: str, *operands: Any) -> Array:
     if len(operands) == 1:
         return lazy._with(_native.apply_to_one(name, lazy._native))
     if name == "matmul":
-        return lazy._with(_native.matmul(*(as_lazy(lazy.engine, each)._native for each in operands)))
-    return lazy._with(_native.apply_to_two(name, *(_operand(lazy.engine, each) for each in operands)))
+        return lazy._with(_native.matmul(*(as_lazy(lazy.engine, each)._native for each in operands)), *operands)
+    both = (_operand(lazy.engine, _within_64_bits(name, each, operands)) for each in operands)
+    return lazy._with(_native.apply_to_two(name, *both), *operands)
 
 
 def _logical(name: str) -> Callable[..., Array]:
@@ -287,6 +319,10 @@ _COMPOSED: dict[str, Callable[..., Any]] = {
 
 _METHODS: dict[Any, Callable[..., Any]] = {
     **{getattr(np, name): getattr(Array, name) for name in ("sum", "mean", "min", "max", "any", "all", "cumsum")},
+    np.var: Array.var,
+    np.std: Array.std,
+    np.dot: lambda a, b: a @ b if 0 < a.ndim < 3 and 0 < np.ndim(b) < 3 else NotImplemented,
+    np.size: lambda a: a.size,
     np.amin: Array.min,
     np.amax: Array.max,
     np.clip: lambda a, a_min=None, a_max=None, *, min=None, max=None: a.clip(a_min, a_max).clip(min, max),

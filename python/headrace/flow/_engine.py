@@ -10,6 +10,7 @@ from .._errors import InvalidArgumentError, UnsupportedValueError
 from .._sizes import Size, parse_size
 from ._arguments import as_shape, name_of
 from ._array import Array
+from ._lifetimes import runs
 from ._reports import ProgressLine, Report, to_report
 
 Path = str | os.PathLike[str]
@@ -131,8 +132,7 @@ class Engine:
 
     def plan(self, *arrays: Array, scheduler: str | None = None) -> Report:
         """What saving them would do now."""
-        outputs = [(self._own(array)._native, "") for array in arrays]
-        return to_report(self._native.run(outputs, scheduler, lambda done, total: None, True))
+        return self._call([(array, "") for array in arrays], scheduler, only_plan=True)
 
     def trim(self) -> None:
         """Gives back the memory that lies past all that is kept. Otherwise it is held for the next run."""
@@ -169,13 +169,21 @@ class Engine:
         return batch.native
 
     def _run(self, outputs: Sequence[tuple[Array, Destination]], scheduler: str | None) -> Report:
+        self.last_report = report = self._call(outputs, scheduler, only_plan=False)
+        return report
+
+    def _call(self, outputs: Sequence[tuple[Array, Destination]], scheduler: str | None, only_plan: bool) -> Report:
         line = ProgressLine()
-        listener = self._progress if callable(self._progress) else line.show if self._progress else lambda *_: None
+        show = self._progress if callable(self._progress) else line.show if self._progress else None
+
+        def listen(done: int, total: int) -> None:
+            runs.stop_if_exiting()
+            if show is not None and total != 0:
+                show(done, total)
+
+        wanted = [(self._own(array)._native, to) for array, to in outputs]
         try:
-            native = self._native.run(
-                [(self._own(array)._native, to) for array, to in outputs], scheduler, listener, False
-            )
+            with runs.counted():
+                return to_report(self._native.run(wanted, scheduler, listen, only_plan))
         finally:
             line.clear()
-        self.last_report = report = to_report(native)
-        return report

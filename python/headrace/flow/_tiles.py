@@ -15,6 +15,7 @@ from .._errors import InvalidArgumentError, UnsupportedValueError
 from .._tree import numpy_dtype
 from ._arguments import as_axes, as_shape, name_of
 from ._array import Array, as_lazy, first_lazy
+from ._lifetimes import Callback, Caller
 
 # Its address, type, shape and offset.
 _Tile = tuple[int, str, list[int], list[int]]
@@ -38,7 +39,8 @@ def map_tiles(
     """
     if not callable(function):
         raise UnsupportedValueError(f"map_tiles: a {type(function).__name__} is not a function")
-    engine = first_lazy("map_tiles", *arrays).engine
+    lazy = first_lazy("map_tiles", *arrays)
+    engine = lazy.engine
     inputs = [as_lazy(engine, array)._native for array in arrays]
     views = _choose_views(framework, engine.devices[0] != "cpu", engine._native)
 
@@ -54,7 +56,10 @@ def map_tiles(
 
     kind = inputs[0].dtype if dtype is None else name_of(dtype)
     lengths = inputs[0].shape if shape is None else as_shape(shape)
-    return Array(engine, _native.map_tiles(inputs, call, kind, lengths, as_axes(whole_axes)))
+    callback = Callback(call)
+    mapped = lazy._with(_native.map_tiles(inputs, Caller(callback), kind, lengths, as_axes(whole_axes)), *arrays)
+    mapped._callbacks.add(callback)
+    return mapped
 
 
 class _NumPyViews:

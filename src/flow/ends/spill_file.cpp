@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <system_error>
 #include <utility>
 
 #include "base/environment.hpp"
@@ -63,7 +62,7 @@ void SpillFile::grow_to(std::uint64_t size) {
   if (::fallocate(file_->file().fd(), 0, 0, static_cast<off_t>(size)) == 0) return;
   if (const int error = errno; error == ENOSPC || error == EDQUOT || error == EFBIG) {
     shrink_to(before);
-    fail(Errc::no_space, "grow {} to {} bytes: {}", file_->file().path(), size, std::generic_category().message(error));
+    fail_system(fmt::format("find {} bytes for", size), file_->file().path(), error);
   }
 }
 

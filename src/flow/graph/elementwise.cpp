@@ -134,10 +134,12 @@ Array apply(Function function, const Operand& left, const Operand& right) {
     refuse_type(action, type);
   if (op == Op::divide && !is_float(type)) type = DType::float64;
   if (op >= Op::floor_divide && op <= Op::power && type == DType::boolean) type = DType::int8;
+  const bool squares = op == Op::power && equals(right, 2);
+  if (squares && type_of(left) == DType::boolean && type == DType::int64 && !number_in(right)->type) type = DType::int8;
   const Array a = as_array(action, left, type, *beside);
   if (op == Op::power) {
     // NumPy's shortcuts, which also round differently.
-    if (equals(right, 2)) return a * a;
+    if (squares) return a * a;
     if (equals(right, 0.5)) return apply(Function::sqrt, a);
     const auto* const exponent =
         number_in(right) != nullptr ? std::get_if<std::int64_t>(&number_in(right)->value) : nullptr;

@@ -177,9 +177,9 @@ class Tiler {
         best->tile = shorter(*best);
       }
     }
-    // As many tiles, of more equal lengths.
+    // As many tiles, of more equal lengths. But BLAS is faster with round ones.
     for (Cut& cut : cuts) {
-      if (cut.fixed || cut.tile == cut.length) continue;
+      if (cut.fixed || cut.of_product || cut.tile == cut.length) continue;
       const std::uint64_t even = divide_up(cut.length, divide_up(cut.length, cut.tile));
       cut.tile = std::min(cut.tile,
                           std::max(cut.halo, round_up(even, std::min<std::uint64_t>(step_below(cut.tile + 1), 256))));

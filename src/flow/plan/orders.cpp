@@ -115,19 +115,19 @@ std::array<std::uint64_t, 4> sweep_key(const Stage& stage, const Position& at, b
   return key;
 }
 
-struct Block {
-  std::uint32_t rows = 1;
-  std::uint32_t columns = 1;
+struct Blocks {
+  std::uint64_t down;
+  std::uint64_t across;
 };
 
-// The block of result tiles that stays in memory while the operands stream past, with the fewest of those.
-Block choose_block(const TaskGraph& graph, const Stage& stage, std::uint64_t bytes) {
-  const std::uint64_t left = graph.size(graph.inputs(stage.first)[0]);
-  const std::uint64_t right = graph.size(graph.inputs(stage.first)[1]);
+// A block of result tiles stays in memory while the operands stream past. This gives the fewest of those.
+Blocks count_blocks(const TaskGraph& graph, const Stage& stage, std::uint64_t bytes, std::uint64_t terms) {
+  const std::uint64_t left = terms * graph.size(graph.inputs(stage.first)[0]);
+  const std::uint64_t right = terms * graph.size(graph.inputs(stage.first)[1]);
   const std::uint64_t result = graph.size(graph.outputs(stage.first)[0]);
   const std::uint64_t all_rows = stage.counts[1];
   const std::uint64_t all_columns = stage.counts[2];
-  Block best;
+  Blocks best{all_rows, all_columns};
   double least = std::numeric_limits<double>::infinity();
   for (std::uint64_t columns = 1; columns <= all_columns && columns * (right + result) + left <= bytes; ++columns) {
     const std::uint64_t down = divide_up(all_rows, (bytes - columns * right - left) / (columns * result));
@@ -136,25 +136,25 @@ Block choose_block(const TaskGraph& graph, const Stage& stage, std::uint64_t byt
         static_cast<double>(across * all_rows) * left + static_cast<double>(down * all_columns) * right;
     if (traffic >= least) continue;
     least = traffic;
-    best = {static_cast<std::uint32_t>(divide_up(all_rows, down)), static_cast<std::uint32_t>(columns)};
+    best = {down, across};
   }
   return best;
 }
 
-void walk_in_blocks(Walk& walk, const TaskGraph& graph, const Stage& stage, std::uint64_t bytes) {
-  const Block block = choose_block(graph, stage, bytes);
+void walk_in_blocks(Walk& walk, const TaskGraph& graph, const Stage& stage, const Recipe& recipe) {
   const auto [batches, rows, columns, depth] = stage.counts;
-  const std::uint32_t across = divide_up(columns, block.columns);
-  for (std::uint32_t batch = 0; batch < batches; ++batch) {
-    for (std::uint32_t top = 0; top < rows; top += block.rows) {
-      for (std::uint32_t step = 0; step < across; ++step) {
-        const std::uint32_t left = (top / block.rows % 2 == 0 ? step : across - 1 - step) * block.columns;
-        for (std::uint32_t k = 0; k < depth; ++k) {
-          for (std::uint32_t row = top; row < std::min(rows, top + block.rows); ++row) {
-            for (std::uint32_t column = left; column < std::min(columns, left + block.columns); ++column) {
-              walk.visit(stage.first + ((batch * rows + row) * columns + column) * depth + k);
-            }
-          }
+  const std::uint32_t terms = std::min(recipe.terms, depth);
+  const auto [down, across] = count_blocks(graph, stage, recipe.block_bytes, terms);
+  for (std::uint64_t block = 0; block < batches * down * across; ++block) {
+    const std::uint64_t batch = block / across / down;
+    const std::uint64_t y = block / across % down;
+    const std::uint64_t x = y % 2 == 0 ? block % across : across - 1 - block % across;
+    // A term pulls in those before it.
+    for (std::uint32_t k = (depth - 1) % terms; k < depth; k += terms) {
+      // The last blocks, whose last tiles may be short, have the most.
+      for (std::uint64_t row = y * rows / down; row < (y + 1) * rows / down; ++row) {
+        for (std::uint64_t column = x * columns / across; column < (x + 1) * columns / across; ++column) {
+          walk.visit(stage.first + ((batch * rows + row) * columns + column) * depth + k);
         }
       }
     }
@@ -172,7 +172,7 @@ std::vector<TaskId> sweep(const TaskGraph& graph, const Recipe& recipe) {
     for (const StageId id : pass.leaders) {
       const Stage& stage = graph.stages[id];
       if (stage.pattern == Pattern::product && recipe.block_bytes != 0) {
-        walk_in_blocks(walk, graph, stage, recipe.block_bytes);
+        walk_in_blocks(walk, graph, stage, recipe);
         continue;
       }
       for (TaskId task = stage.first; task < stage.end; ++task) {

@@ -25,6 +25,8 @@ struct Recipe {
   // Memory for the stencils that one pass skews in time, and for a product's block. 0 sets no limit, and no block.
   std::uint64_t band_bytes = 0;
   std::uint64_t block_bytes = 0;
+  // The terms that each tile of a block takes in at a time. With more, tiles are finished and leave one by one.
+  std::uint32_t terms = 1;
 
   // For people.
   [[nodiscard]] std::string describe(const TaskGraph& graph) const;

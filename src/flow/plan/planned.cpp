@@ -28,14 +28,18 @@ std::vector<Candidate> list_candidates(const TaskGraph& graph, std::uint64_t mem
     const std::uint64_t room = memory - reserve;
     recipe.turning_bytes = memory / 4;
     recipe.band_bytes = recipe.band_bytes != 0 ? recipe.band_bytes : room - std::min(room / 2, 4 * tile);
-    recipe.block_bytes = room;
+    recipe.block_bytes = recipe.block_bytes != 0 ? recipe.block_bytes : room;
     candidates.push_back({recipe, reserve});
   };
   add({}, usual_reserve);
   if (!graph.residents.empty()) add({.backwards_first = true}, usual_reserve);
   if (count(Pattern::product) != 0) {
-    add({}, std::min(2 * tile, memory / 4));
-    add({}, memory / 4);
+    // A block may count on more memory than there is, since the tiles at its edges are smaller.
+    for (const std::uint32_t terms : {1, 2, 3, 5}) {
+      for (const std::uint64_t block : {memory / 8 * 9, memory / 16 * 15, memory / 8 * 11, memory / 4 * 3}) {
+        add({.block_bytes = block, .terms = terms}, block < memory / 8 * 7 ? usual_reserve : usual_reserve / 2);
+      }
+    }
     candidates.push_back(candidates.front());
     candidates.back().recipe.block_bytes = 0;
   }

@@ -124,15 +124,33 @@ class Stager {
   Plan plan_;
 };
 
+// Reading back what is kept may swap all of it out of the devices. A run that would leave no room for that is refused,
+// so that nothing can be kept and yet be out of reach.
+std::uint64_t spill_for_kept(const Draft& draft, const TaskGraph& graph, const Machine& machine) {
+  std::uint64_t bytes = 0;
+  std::uint64_t largest = 0;
+  bool swaps = false;
+  for (ValueId value = 0; value < graph.values.size(); ++value) {
+    if (!graph.values[value].kept) continue;
+    if (graph.values[value].origin == Access::none) bytes += graph.size(value);
+    largest = std::max(largest, graph.size(value));
+    swaps = swaps || !draft.ends_on_device[value];
+  }
+  return swaps && bytes + 2 * largest > machine.host_capacity ? bytes : 0;
+}
+
 }  // namespace
 
 Plan stage(const Draft& draft, const TaskGraph& graph, const Machine& machine) {
   const std::uint64_t reserve = std::min(kTilesAhead * graph.largest_value, machine.host_capacity / 4);
   Plan plan = Stager(draft, graph, machine, reserve).run();
   if (plan.peaks[kSpill] > machine.spill_capacity) plan = Stager(draft, graph, machine, 0).run();
-  if (plan.peaks[kSpill] > machine.spill_capacity) {
+  const bool keeps_more = std::any_of(graph.values.begin(), graph.values.end(),
+                                      [](const Value& value) { return value.kept && value.producer != kNone; });
+  const std::uint64_t needed = std::max(plan.peaks[kSpill], keeps_more ? spill_for_kept(draft, graph, machine) : 0);
+  if (needed > machine.spill_capacity) {
     fail(Errc::no_space, "the spill budget of {} is too small: the job needs {} bytes, or more memory",
-         format_size(machine.spill_capacity), plan.peaks[kSpill]);
+         format_size(machine.spill_capacity), needed);
   }
   return plan;
 }

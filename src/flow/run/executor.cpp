@@ -14,6 +14,7 @@ namespace headrace::flow {
 namespace {
 
 using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
 
 // How far a lane queues ahead of its stream, which is also how long a failure takes to stop it.
 constexpr double kSecondsAhead = 0.05;
@@ -67,6 +68,7 @@ class Executor {
     CommandId last = 0;
     double seconds = 0;
     std::uint64_t bytes = 0;
+    Clock::time_point since;
   };
 
   [[nodiscard]] std::span<const CommandId> waits(CommandId id) const {
@@ -102,8 +104,9 @@ class Executor {
 
   void watch() {
     if (!errand_.progress) return;
-    for (bool ended = false; !ended && !stopping_;) {
-      errand_.progress({"computing", done_bytes_, total_bytes_});
+    for (bool ended = false; !stopping_;) {
+      errand_.progress({"computing", ended ? total_bytes_ : done_bytes_.load(), total_bytes_});
+      if (ended) return;
       std::unique_lock lock(mutex_);
       ended = all_ended_.wait_for(lock, 100ms, [&] { return running_ == 0; });
     }
@@ -135,7 +138,7 @@ class Executor {
         command.computes() ? compute(command, device_of(lane)) : copy(command, lane);
         if (!ahead && is_on_device(lane)) stream.synchronize();
       }
-      open = {id, open.seconds + plan_.seconds[id], open.bytes + bytes_of(command)};
+      open = {id, open.seconds + plan_.seconds[id], open.bytes + bytes_of(command), Clock::now()};
       if (ahead && !awaited_[id] && open.seconds < kSecondsPerEvent) {
         announce(lane, id, {});
         continue;
@@ -143,13 +146,19 @@ class Executor {
       announce(lane, id, ahead ? stream.record() : Event());
       seconds_queued += open.seconds;
       queued.push_back(std::exchange(open, {}));
-      while (!queued.empty() && (!ahead || queued.size() > kMostEventsAhead ||
-                                 (queued.size() > kLeastEventsAhead && seconds_queued > kSecondsAhead))) {
-        retire(queued.front());
+      const auto too_many = [&] {
+        return queued.size() > (seconds_queued > kSecondsAhead ? kLeastEventsAhead : kMostEventsAhead);
+      };
+      // Where commands take far longer than was expected, progress would otherwise lag.
+      const auto seen_to_end = [&] {
+        return Clock::now() > queued.front().since + 20ms && events_[queued.front().last].done();
+      };
+      for (; !queued.empty() && (!ahead || too_many() || seen_to_end()); queued.pop_front()) {
+        retire(queued.front(), false);
         seconds_queued -= queued.front().seconds;
-        queued.pop_front();
       }
     }
+    for (const Batch& batch : queued) retire(batch, true);
   }
 
   void announce(Lane lane, CommandId id, Event event) {
@@ -159,10 +168,10 @@ class Executor {
     if (awaited_[id]) lanes_[lane].advanced.notify_all();
   }
 
-  void retire(const Batch& batch) {
-    // Plenty is queued behind it, so this need not be quick, and leaves the driver to the lanes that are queueing.
+  void retire(const Batch& batch, bool promptly) {
+    // With plenty queued behind it, sleeping costs nothing, and leaves the driver to the lanes that are queueing.
     Event event = events_[batch.last];
-    tiers_.on_gpus() ? poll_until([&] { return event.done(); }, 0us) : event.wait();
+    tiers_.on_gpus() && !promptly ? poll_until([&] { return event.done(); }, 0us) : event.wait();
     done_bytes_ += batch.bytes;
     const std::lock_guard lock(mutex_);
     events_[batch.last] = {};
@@ -206,7 +215,7 @@ class Executor {
   }
 
   void copy(const Command& command, Lane lane) {
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = Clock::now();
     const Stream& stream = tiers_.stream(lane);
     const std::uint64_t bytes = bytes_of(command);
     if (command.from.tier == kOutside) {
@@ -227,8 +236,7 @@ class Executor {
     }
     if (is_on_device(lane)) return;
     Outcome::Moved& moved = outcome_.channels[static_cast<std::size_t>(channel_of(graph_, command))];
-    moved = {moved.bytes + bytes,
-             moved.seconds + std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+    moved = {moved.bytes + bytes, moved.seconds + std::chrono::duration<double>(Clock::now() - start).count()};
   }
 
   const Errand& errand_;
