@@ -48,13 +48,13 @@ class Traffic : public testing::TestWithParam<double> {
     return describe(made, job.graph, machine);
   }
 
-  static void expect_near_bound(const std::vector<Array>& arrays, double bound, double factor) {
+  static void expect_near_bound(const std::vector<Array>& arrays, double bound, double factor, double lag = 1.05) {
     const Report report = plan(arrays);
     EXPECT_NEAR(report.least_bytes_moved, bound, bound / 100);
     EXPECT_GE(report.bytes_moved, report.least_bytes_moved);
     EXPECT_LE(report.bytes_moved, factor * bound) << report.order;
     for (const Scheduler other : kSchedulers)
-      EXPECT_LE(report.expected_seconds, 1.05 * plan(arrays, other).expected_seconds) << to_string(other);
+      EXPECT_LE(report.expected_seconds, lag * plan(arrays, other).expected_seconds) << to_string(other);
   }
 
   static Array blur(Array image, int steps) {
@@ -88,8 +88,10 @@ TEST_P(Traffic, AProductIsBlocked) {
       const double elements = bytes / size_of(type);
       const double bound =
           std::max(3 * bytes, 2 * std::pow(elements, 1.5) / std::sqrt(kMemory / size_of(type)) * size_of(type));
+      // In double precision, with five tiles a side, the link and BLAS are so even that no blocking hides all of
+      // either.
       expect_near_bound({matmul(square(bytes, type), square(bytes, type).transpose())}, bound,
-                        bytes == data_bytes() ? 1.9 : 1.5);
+                        bytes == data_bytes() ? 1.9 : 1.5, type == DType::float64 ? 1.1 : 1.05);
     }
   }
 }

@@ -148,7 +148,13 @@ void race_swapping(const Data& data, const flow::Engine& engine, double ratio, b
     peer.run();
     rivals.push_back(std::move(peer));
   }
-  race(rivals, 3, 1, false);
+  // One that takes seconds varies little, and runs once.
+  for (int turn = 0; turn < 3; ++turn) {
+    for (Rival& rival : rivals) {
+      if (turn == 0 || rival.seconds.front() < 1) rival.seconds.push_back(time(rival.run));
+    }
+  }
+  for (Rival& rival : rivals) std::sort(rival.seconds.begin(), rival.seconds.end());
 
   const double compute = alone(data, inputs, Part::compute);
   const double transfers = alone(data, inputs, Part::transfers);

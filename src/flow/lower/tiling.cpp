@@ -10,13 +10,13 @@
 namespace headrace::flow {
 namespace {
 
-// Tiles to a device's memory. Many small ones leave nearly all of it to data that is used again. A product's are
-// larger, for the sake of BLAS.
+// Tiles to a device's memory. Many small ones leave nearly all of it to data that is used again. Few large ones
+// suit BLAS, and data that stays on the device anyway.
 constexpr std::uint64_t kTilesInMemory = 128;
-constexpr std::uint64_t kProductTilesInMemory = 32;
+constexpr std::uint64_t kFewTilesInMemory = 32;
 constexpr std::uint64_t kTilesInHostMemory = 8;
 constexpr std::uint64_t kLeastTile = 64 * kKiB;
-constexpr std::uint64_t kLargestTile = 256 * kMiB;
+constexpr std::uint64_t kLargestTile = 512 * kMiB;
 // An array that passes through is cut so that its first and last tiles, which nothing overlaps, count for little.
 constexpr std::uint64_t kTilesInArray = 64;
 constexpr std::uint64_t kLeastPassingTile = 4 * kMiB;
@@ -53,7 +53,7 @@ class Tiler {
     for (const ItemId id : arrays_) note_needs(id);
     const bool products = std::any_of(cuts_.begin(), cuts_.end(), [](const Cut& cut) { return cut.of_product; });
     if (stated == 0 && products) limit_ = choose_limit(machine, true);
-    tolerated_ = stated != 0 ? stated : std::max(limit_, share_of_memory(machine, kProductTilesInMemory));
+    tolerated_ = stated != 0 ? stated : std::max(limit_, share_of_memory(machine, kFewTilesInMemory));
   }
 
   void run() {
@@ -128,9 +128,10 @@ class Tiler {
   }
 
   [[nodiscard]] std::uint64_t choose_limit(const Machine& machine, bool products) const {
-    const std::uint64_t share = share_of_memory(machine, products ? kProductTilesInMemory : kTilesInMemory);
     const bool stays = std::any_of(arrays_.begin(), arrays_.end(),
                                    [&](ItemId id) { return node(id).as<Keep>() != nullptr && is_large(id); });
+    const bool roomy = stays && node(arrays_.front()).bytes() <= machine.least_capacity() / 4;
+    const std::uint64_t share = share_of_memory(machine, products || roomy ? kFewTilesInMemory : kTilesInMemory);
     const std::uint64_t part =
         std::bit_ceil(node(arrays_.front()).bytes() / (products ? kTilesInArray / 4 : kTilesInArray));
     return stays ? share : std::min(share, std::max(part, kLeastPassingTile));

@@ -36,8 +36,9 @@ std::vector<Candidate> list_candidates(const TaskGraph& graph, std::uint64_t mem
   if (count(Pattern::product) != 0) {
     // A block may count on more memory than there is, since the tiles at its edges are smaller.
     for (const std::uint32_t terms : {1, 2, 3, 5}) {
-      for (const std::uint64_t block : {memory / 8 * 9, memory / 16 * 15, memory / 8 * 11, memory / 4 * 3}) {
-        add({.block_bytes = block, .terms = terms}, block < memory / 8 * 7 ? usual_reserve : usual_reserve / 2);
+      for (const std::uint64_t sixteenths : {18, 15, 22, 12}) {
+        add({.block_bytes = memory / 16 * sixteenths, .terms = terms},
+            sixteenths < 15 ? usual_reserve : usual_reserve / 2);
       }
     }
     candidates.push_back(candidates.front());

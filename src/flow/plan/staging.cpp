@@ -14,6 +14,8 @@ constexpr std::int64_t kNeededAfterTheRun = std::int64_t{1} << 40;
 constexpr std::int64_t kWelcomeAfterTheRun = std::int64_t{1} << 41;
 // Tiles by which reads and writes may run ahead.
 constexpr std::uint64_t kTilesAhead = 4;
+// Pinning is slow, so large tiles get fewer.
+constexpr std::uint64_t kMostStaging = 256 * kMiB;
 
 bool touches_host(const Command& command) { return command.from.tier == kHost || command.to.tier == kHost; }
 
@@ -26,7 +28,8 @@ class Stager {
         host_({.capacity = machine.host_capacity,
                .reserve = reserve,
                .least_hole = graph.largest_value / 4,
-               .most_dead = 2 * kTilesAhead * graph.largest_value},
+               .most_dead =
+                   std::max(2 * graph.largest_value, std::min(2 * kTilesAhead * graph.largest_value, kMostStaging))},
               graph.values.size(), [this](ValueId value) { save(value); }),
         // Endless, so that a refusal can say how much it would take.
         spill_({.capacity = std::uint64_t{1} << 62}, graph.values.size(), {}),
