@@ -106,7 +106,7 @@ class HEADRACE_API Engine {
  public:
   explicit Engine(const EngineOptions& options = {});
 
-  // These read only a header, and hold the file open. A run fails if it has been written to since.
+  // These read only a header, and hold the file open. A run that reads it fails if it has been written to since.
   // A .npy file, or a safetensors file with one tensor.
   [[nodiscard]] Array open(const std::filesystem::path& path) const;
   [[nodiscard]] Array open(const std::filesystem::path& safetensors, std::string_view tensor) const;
@@ -126,14 +126,22 @@ class HEADRACE_API Engine {
   Report save(const Array& array, const std::filesystem::path& path, const RunOptions& options = {}) const {
     return run({{array, path}}, options);
   }
-  // T has the size of an element.
+  // In row-major order. T is the array's type.
   template <class T>
   [[nodiscard]] std::vector<T> compute(const Array& array, const RunOptions& options = {}) const {
+    if (array.type() != detail::type_of<T>()) {
+      throw Error(Errc::invalid_argument, "compute: the array is " + std::string(to_string(array.type())) + ", not " +
+                                              std::string(to_string(detail::type_of<T>())));
+    }
     std::uint64_t count = 1;
     for (const std::uint64_t length : array.shape()) count *= length;
-    std::vector<T> values(count);
+    std::vector<std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>> values(count);
     run({{array, Span(values.data(), count * sizeof(T), Memory::host)}}, options);
-    return values;
+    if constexpr (std::is_same_v<T, bool>) {
+      return {values.begin(), values.end()};
+    } else {
+      return values;
+    }
   }
 
   [[nodiscard]] const std::vector<Device>& devices() const;

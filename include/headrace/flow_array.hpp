@@ -1,5 +1,6 @@
 #pragma once
 
+#include <complex>
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -7,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <type_traits>
 #include <variant>
 #include <vector>
 
@@ -18,6 +20,30 @@
 namespace headrace::flow {
 
 struct Node;
+
+namespace detail {
+
+template <class T>
+constexpr DType type_of() {
+  if constexpr (std::is_same_v<T, bool>) {
+    return DType::boolean;
+  } else if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
+    return sizeof(T) == 1 ? DType::int8 : sizeof(T) == 2 ? DType::int16 : sizeof(T) == 4 ? DType::int32 : DType::int64;
+  } else if constexpr (std::is_integral_v<T>) {
+    return sizeof(T) == 1   ? DType::uint8
+           : sizeof(T) == 2 ? DType::uint16
+           : sizeof(T) == 4 ? DType::uint32
+                            : DType::uint64;
+  } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
+    return sizeof(T) == 4 ? DType::float32 : DType::float64;
+  } else {
+    static_assert(std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>,
+                  "an element is bool, an integer, float, double or std::complex");
+    return sizeof(T) == 8 ? DType::complex64 : DType::complex128;
+  }
+}
+
+}  // namespace detail
 
 // What a stencil sees beyond an end, as scipy.ndimage names it.
 enum class Edge {
@@ -61,7 +87,8 @@ class HEADRACE_API Array {
                                const Border& border = {}) const;
 
   // The same value. The first run that computes it leaves it in the engine's memory, where it stays for as long as the
-  // result, or an array that depends on it, lives. It then lets go of the arrays that it was computed from.
+  // result, or an array that depends on it, lives. It then lets go of the arrays that it was computed from. But an
+  // input that is kept as it is stays an input: tiles that do not fit are read from it again, so it must not change.
   [[nodiscard]] Array keep() const;
 
   // For the library's own layers; the type is not public.

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <array>
-#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -38,28 +38,9 @@ struct Window {
   std::int64_t row;
 };
 
-// What the templates below are made of. Programs do not name it.
+// What the templates below are made of. Programs do not name it, but it is compiled into them and the library counts on
+// that, so none of these constants and layouts may change.
 namespace detail {
-
-template <class T>
-constexpr DType type_of() {
-  if constexpr (std::is_same_v<T, bool>) {
-    return DType::boolean;
-  } else if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
-    return sizeof(T) == 1 ? DType::int8 : sizeof(T) == 2 ? DType::int16 : sizeof(T) == 4 ? DType::int32 : DType::int64;
-  } else if constexpr (std::is_integral_v<T>) {
-    return sizeof(T) == 1   ? DType::uint8
-           : sizeof(T) == 2 ? DType::uint16
-           : sizeof(T) == 4 ? DType::uint32
-                            : DType::uint64;
-  } else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, double>) {
-    return sizeof(T) == 4 ? DType::float32 : DType::float64;
-  } else {
-    static_assert(std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>,
-                  "a functor takes and gives bool, integers, float, double or std::complex");
-    return sizeof(T) == 8 ? DType::complex64 : DType::complex128;
-  }
-}
 
 inline constexpr unsigned kThreads = 256;
 // Elements of a map, or rows of a stencil, that one thread of a GPU takes.

@@ -25,6 +25,7 @@ target_sources(headrace_objects PRIVATE
   lower/elementwise.cpp
   lower/items.cpp
   lower/job.cpp
+  lower/recut.cpp
   lower/sums.cpp
   lower/tiling.cpp
   open.cpp

@@ -46,9 +46,9 @@ def test_a_c_program_builds_with_pkg_config_and_is_told_of_a_wrong_link_order(he
     assert (result.returncode != 0, "link headrace-cl before" in result.stderr) == (mpi_first, mpi_first), result.stderr
 
 
-def test_the_library_needs_no_cuda_mpi_or_opencl_to_load():
+def test_the_library_needs_no_cuda_blas_mpi_or_opencl_to_load():
     loaded = subprocess.check_output(["ldd", COMMAND], text=True).replace(str(ROOT), "")
-    assert not [name for name in ("libcuda", "libmpi", "libOpenCL") if name in loaded]
+    assert not [name for name in ("libcuda", "libcublas", "libopenblas", "libmpi", "libOpenCL") if name in loaded]
 
 
 @pytest.mark.parametrize(

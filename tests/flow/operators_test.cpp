@@ -109,8 +109,8 @@ TEST_P(Operators, PrefixSum) {
 }
 
 TEST_P(Operators, SumsOfLinesLongerThanAGroupOfBlocks) {
-  const Engine engine = make_engine(10 * kMiB, 64 * kMiB, 64 * kMiB);
-  for (const Shape& shape : {Shape{2'700'001}, Shape{530'000, 2}}) {
+  const Engine engine = make_engine(20 * kMiB, 128 * kMiB, 64 * kMiB);
+  for (const Shape& shape : {Shape{5'000'001}, Shape{1'060'000, 2}}) {
     const Dense a = Dense::random(shape, random_);
     EXPECT_TRUE(equals(engine, a.in(engine, DType::float32).cumsum(0), a.cumsum(0)));
     EXPECT_TRUE(equals(engine, a.in(engine, DType::int16).sum({{0}}, true), a.reduce(0, std::plus())));
@@ -210,6 +210,23 @@ TEST_P(Operators, CallBackWithWholeRows) {
   EXPECT_EQ(std::unique(rows.begin(), rows.end()) - rows.begin(), 50);
 }
 
+TEST_P(Operators, CallBackWithRowsAndThenColumns) {
+  const Engine engine = make_engine(2 * kKiB, 48 * kKiB);
+  const auto copy_along = [&](const Array& array, int axis) {
+    const auto copy = [=, this](const flow::TileCall& call) {
+      EXPECT_EQ(call.output.shape[axis], array.shape()[axis]);
+      const std::uint64_t size = 8 * call.output.shape[0] * call.output.shape[1];
+      if (call.cuda_stream == nullptr) return void(std::memcpy(call.output.data, call.inputs[0].data, size));
+      Stream::from_cuda(device(), call.cuda_stream)
+          .copy({call.output.data, size, Memory::device}, {call.inputs[0].data, size, Memory::device});
+    };
+    return flow::map_tiles({array}, copy, {.whole_axes = {axis}});
+  };
+  const Dense a = Dense::random({90, 101}, random_);
+  const Array x = a.in(engine);
+  EXPECT_TRUE(equals(engine, copy_along(copy_along(x, 1), 0) * 2 - x, a));
+}
+
 TEST_P(Operators, ReadAndFillPinnedAndDeviceMemoryDirectly) {
   const Dense wide = Dense::random({5, 40, 50}, random_);
   const Dense part = Dense::of({5, 33, 47}, [&](const Dense::Index& at) { return wide.at(at); });
@@ -253,6 +270,8 @@ TEST_P(Operators, MismatchesFailWhereTheyAreWritten) {
            }}) {
     EXPECT_EQ(failure_of(wrong), Errc::invalid_argument);
   }
+  EXPECT_EQ(failure_of([&] { (void)engine.compute<std::int64_t>(a); }), Errc::invalid_argument);
+  EXPECT_EQ(engine.compute<bool>(a < 5), std::vector<bool>(12, true));
 }
 
 HEADRACE_TEST_ON_EVERY_DEVICE(Operators);

@@ -123,6 +123,15 @@ TEST_P(Runs, SaveOverTheirInput) {
   EXPECT_EQ(count_files(), 1);
 }
 
+TEST_P(Runs, AKeptFileThatIsAllInMemoryOutlivesTheFile) {
+  const Engine engine = make_engine(16 * kKiB);
+  engine.save(plain_.in(engine), folder_ / "a.npy");
+  const Array kept = engine.open(folder_ / "a.npy").keep();
+  engine.run({{kept}});
+  std::filesystem::resize_file(folder_ / "a.npy", 0);
+  EXPECT_TRUE(equals(engine, kept + 0, plain_));
+}
+
 TEST_P(Runs, RefuseToFillTheirOwnInput) {
   const Engine engine = make_engine(0);
   std::vector<double> values = plain_.values;

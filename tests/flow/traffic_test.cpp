@@ -102,6 +102,30 @@ TEST_P(Traffic, AProductsTilesGoOnWhileTheyAreAtHand) {
             plan({product}).bytes_moved - data_bytes() / 4);
 }
 
+TEST_P(Traffic, SkinnyProductsTakeOnePassHoweverTheyLie) {
+  const auto length = static_cast<std::uint64_t>(data_bytes() / 4 / 256);
+  const Array wide = input({256, length});
+  const Array tall = input({length, 256});
+  for (const Array& product : {matmul(wide, wide.transpose()), matmul(tall.transpose(), tall), matmul(wide, tall),
+                               matmul(input({256, 256}), wide), matmul(tall, input({256, 10}))}) {
+    const Report report = plan({product});
+    EXPECT_LE(report.bytes_moved, 1.01 * report.least_bytes_moved);
+    EXPECT_LT(report.tasks, 1000);
+  }
+}
+
+TEST_P(Traffic, TheBoundHoldsForAProductThatNeverLeaves) {
+  const Report report = plan({matmul(input({1 << 17, 32}), input({32, 1 << 16})).min({{1}})});
+  EXPECT_GE(report.bytes_moved, report.least_bytes_moved);
+}
+
+TEST_P(Traffic, RowsBecomeColumnsInAFewPasses) {
+  const auto along = [](const Array& array, int axis) {
+    return flow::map_tiles({array}, [](const flow::TileCall&) {}, {.whole_axes = {axis}});
+  };
+  EXPECT_LE(plan({along(along(square(data_bytes()), 1), 0)}).bytes_moved, 8 * data_bytes());
+}
+
 TEST_P(Traffic, RepeatedPassesTurnBack) {
   constexpr int kPasses = 10;
   const Array x = samples();

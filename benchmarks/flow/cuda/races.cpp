@@ -75,6 +75,7 @@ class Data {
 struct Totals {
   std::uint64_t moved = 0;
   double expected = 0;
+  double planning = 0;
   double executing = 0;
 };
 
@@ -85,7 +86,7 @@ Totals run(const Workload& workload, const std::vector<flow::Array>& inputs, std
   const auto step = [&](const std::vector<flow::Output>& outputs) {
     const flow::Report report = inputs[0].node()->runtime->run(outputs, {scheduler}, part);
     totals = {totals.moved + report.bytes_moved, totals.expected + report.expected_seconds,
-              totals.executing + report.seconds - report.planning_seconds};
+              totals.planning + report.planning_seconds, totals.executing + report.seconds - report.planning_seconds};
     // Half a run computes rubbish, which must not pass for convergence.
     if (const Span* number = std::get_if<Span>(&outputs.back().to);
         part != Part::whole && number != nullptr && number->size() == sizeof(float)) {
@@ -183,12 +184,14 @@ void race_fitting(const Data& data, const flow::Engine& engine) {
                             {"", [&] { run(data.workload, inputs, data.result.span()); }},
                             {"", plain.compute},
                             {"", [&] { run(data.workload, kept, std::nullopt); }}};
-  race(rivals, 3);
+  race(rivals, 5);
+  const double planning = run(data.workload, kept, std::nullopt).planning;
   const auto ms = [&](std::size_t rival) { return 1e3 * rivals[rival].median(); };
   fmt::print(
-      "{:14} from and to the host: {:7.1f} ms, plain CUDA {:7.1f} ({:.2f}x); all on the GPU: {:7.2f} ms, plain CUDA "
+      "{:14} from and to the host: {:7.1f} ms, plain CUDA {:7.1f} ({:.2f}x); all on the GPU: {:7.2f} ms, {:.2f} of "
+      "them planning, plain CUDA "
       "{:7.2f} ({:.2f}x)\n",
-      data.workload.name, ms(1), ms(0), ms(1) / ms(0), ms(3), ms(2), ms(3) / ms(2));
+      data.workload.name, ms(1), ms(0), ms(1) / ms(0), ms(3), 1e3 * planning, ms(2), ms(3) / ms(2));
 }
 
 // Inputs that pass through the host tier.

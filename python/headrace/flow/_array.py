@@ -1,3 +1,4 @@
+import copy
 import math
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
@@ -14,8 +15,7 @@ from ._lifetimes import Callback
 if TYPE_CHECKING:
     from ._engine import Engine
 
-# A NumPy operand up to this size is copied, so that a loop may go on to change it.
-_LARGEST_COPIED = 16 << 20
+_LARGEST_COPIED = 256 << 20
 
 
 def _unary(name: str) -> Callable[["Array"], "Array"]:
@@ -259,10 +259,18 @@ def first_lazy(action: str, *operands: Any) -> Array:
 
 
 def as_lazy(engine: "Engine", value: Any) -> Array:
+    """Another kind of array is copied, so that its owner may go on to change it."""
     if isinstance(value, Array):
         return value
-    small = isinstance(value, np.ndarray) and value.nbytes <= _LARGEST_COPIED
-    return engine.asarray(value.copy() if small else value)
+    if not is_array(value):
+        return engine.asarray(value)
+    if (size := getattr(value, "nbytes", 0)) > _LARGEST_COPIED:
+        raise InvalidArgumentError(
+            f"an operand of {_native.format_size(size)} is not copied; view it with Engine.asarray"
+        )
+    return engine.asarray(
+        value.detach().clone() if hasattr(value, "clone") and hasattr(value, "detach") else copy.copy(value)
+    )
 
 
 def _is_operand(value: Any) -> bool:

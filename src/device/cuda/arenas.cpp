@@ -104,11 +104,16 @@ class PinnedArena final : public Arena {
     in_shares(workers_, fresh.size(), 16 * kMiB, [&](std::size_t first, std::size_t end) {
       for (std::size_t at = first; at < end; at += 4 * kKiB) fresh.data()[at] = {};
     });
-    pin();
+    try {
+      pin();
+    } catch (...) {
+      shrink_to(before);
+      throw;
+    }
   }
 
   void shrink_to(std::uint64_t size) override {
-    if (size >= pinned_) return;
+    if (size >= pages_.span().size()) return;
     unpin();
     pages_.shrink_to(size);
     if (size != 0) pin();

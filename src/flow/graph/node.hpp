@@ -74,6 +74,9 @@ struct Callback {
   std::array<bool, kRank> whole;
 };
 
+// The same array in other tiles. Only a run makes these.
+struct Recut {};
+
 // What a run has left of a kept array. The runtime's lock guards it.
 struct Kept {
   Grid grid;
@@ -88,7 +91,8 @@ struct Keep {
 };
 
 struct Node {
-  using What = std::variant<Source, Constant, Apply, Map, Rearrange, Reduce, Scan, Product, Stencil, Callback, Keep>;
+  using What =
+      std::variant<Source, Constant, Apply, Map, Rearrange, Reduce, Scan, Product, Stencil, Callback, Recut, Keep>;
 
   Node(std::shared_ptr<Runtime> runtime, DType type, Shape shape, std::vector<NodePtr> inputs, What what)
       : runtime(std::move(runtime)),

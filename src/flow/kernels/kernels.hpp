@@ -20,11 +20,13 @@ struct Evaluation {
     const void* data;
     Size strides;  // 0 along an axis that is broadcast.
     DType type;
-    bool flat;  // Nothing is.
+    std::uint8_t element_size;
+    bool flat;  // Nothing is broadcast.
   };
 
   Program program;
   std::array<Input, kMostFused + 1> inputs;
+  std::uint32_t input_count;
   void* output;
   DType type;
   Size size;
@@ -85,18 +87,18 @@ using Summed = std::conditional_t<std::is_floating_point_v<Wide<T>>, T, Wide<T>>
 
 struct Scanning {
   // A GPU's block takes a chunk of a line, and chunks are summed in groups.
-  static constexpr std::uint32_t kChunk = 4096;
+  static constexpr std::uint32_t kChunk = 8192;
   static constexpr std::uint32_t kGroup = 128;
 
   [[nodiscard]] static constexpr bool in_chunks(const Lines& lines) {
-    return lines.length >= kChunk / 8 && (lines.inner == 1 || lines.count() < 8192);
+    return lines.length >= kChunk / 16 && (lines.inner == 1 || lines.count() < 8192);
   }
   // Those of one line's chunks, and then those of its groups.
   [[nodiscard]] static constexpr std::uint32_t count_totals(const Lines& lines) {
     return divide_up(lines.length, kChunk) + divide_up(lines.length, kChunk * kGroup);
   }
   [[nodiscard]] static constexpr std::uint64_t scratch_bytes(const Lines& lines) {
-    return in_chunks(lines) ? 16 * (1 + std::uint64_t{lines.count()} * count_totals(lines)) : 0;
+    return in_chunks(lines) ? std::uint64_t{16} * lines.count() * count_totals(lines) : 0;
   }
 
   const void* input;

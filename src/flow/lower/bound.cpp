@@ -46,13 +46,20 @@ std::uint64_t count_passes(const Items& items, ItemId input) {
 }
 
 // 2mnk / sqrt(M) elements. Operands that are computed, or are the same, could make do with less.
-double product_traffic(const Items& items, const Item& item, std::uint64_t memory) {
+double product_traffic(const Items& items, ItemId id, std::uint64_t memory) {
+  const Item& item = items.all[id];
   const Item& left = items.all[items.origin(item.inputs[0])];
   const Item& right = items.all[items.origin(item.inputs[1])];
   if (!left.is_leaf() || !right.is_leaf() || &left == &right) return 0;
   const double element_size = size_of(left.node->type);
   const double depth = items.all[item.inputs[0]].node->extent[item.node->as<Product>()->left_transposed ? 1 : 2];
-  return 2 * depth * volume(item.node->extent) / std::sqrt(memory / element_size) * element_size;
+  const double bytes = 2 * depth * volume(item.node->extent) / std::sqrt(memory / element_size) * element_size;
+  const bool delivered = std::any_of(items.of_outputs.begin(), items.of_outputs.end(), [&](ItemId output) {
+    return items.origin(output) == id && items.all[output].node->as<Keep>() == nullptr;
+  });
+  // The formula counts the result, which otherwise need never cross, and takes no account of memory at the start and
+  // end.
+  return delivered ? bytes : bytes - item.node->bytes() - 2.0 * memory;
 }
 
 }  // namespace
@@ -69,7 +76,7 @@ std::uint64_t least_traffic(const Job& job, const Machine& machine) {
       bytes += (std::max<std::uint64_t>(count_passes(job.items, id), 1) - 1) * (item.node->bytes() - memory);
     }
     if (item.node->as<Product>() != nullptr && memory != 0)
-      of_product = std::max(of_product, product_traffic(job.items, item, memory) - resident);
+      of_product = std::max(of_product, product_traffic(job.items, id, memory) - resident);
   }
   return std::max(bytes, static_cast<std::uint64_t>(of_product));
 }

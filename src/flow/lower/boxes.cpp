@@ -1,4 +1,4 @@
-// The tasks of transposes, recuts, stencils and tile callbacks.
+// The tasks of transposes, stencils and tile callbacks.
 
 #include <algorithm>
 #include <cstring>
@@ -23,21 +23,6 @@ Tile describe_tile(const Item& item, const Size& at, void* data) {
   const Box box = item.grid.box(at);
   const std::size_t rank = item.node->shape.size();
   return {data, item.node->type, {box.size.end() - rank, box.size.end()}, {box.start.end() - rank, box.start.end()}};
-}
-
-// Copies what two boxes of one array have in common.
-Copying overlap(const Box& from, const std::byte* input, const Box& to, std::byte* output, std::uint32_t element_size) {
-  Copying job{
-      .element_size = element_size, .input_strides = strides_of(from.size), .output_strides = strides_of(to.size)};
-  for (std::size_t axis = 0; axis < kRank; ++axis) {
-    const std::uint64_t start = std::max(from.start[axis], to.start[axis]);
-    job.size[axis] = std::min(from.start[axis] + from.size[axis], to.start[axis] + to.size[axis]) - start;
-    input += (start - from.start[axis]) * job.input_strides[axis] * element_size;
-    output += (start - to.start[axis]) * job.output_strides[axis] * element_size;
-  }
-  job.input = input;
-  job.output = output;
-  return job;
 }
 
 }  // namespace
@@ -69,36 +54,6 @@ void expand_rearrange(Builder& builder, ItemId id) {
   builder.begin(builder.stage_over(id, "transpose"), {run});
   builder.for_each_tile(id, [&](const Size& at) {
     builder.add(at, std::array{builder.tile(item.inputs.front(), source_of(at))}, builder.tile(id, at));
-  });
-}
-
-// Each new tile takes in the old ones that it overlaps one by one, so that a task needs only two tiles.
-void expand_recut(Builder& builder, ItemId id, const Grid& from, ValueId first) {
-  const Item& item = builder.item(id);
-  const auto run = [&item, from](const Call& call) {
-    call.kernels.copy(overlap(from.box(from.position(call.at[3])), call.inputs.front(), item.grid.box(call.tile()),
-                              call.outputs.front(), size_of(item.node->type)));
-  };
-  builder.begin(builder.stage_over(id, "recut"), {run});
-  builder.for_each_tile(id, [&](const Size& at) {
-    const Box box = item.grid.box(at);
-    Size low{};
-    Extent counts{};
-    for (std::size_t axis = 0; axis < kRank; ++axis) {
-      low[axis] = box.start[axis] / from.tile()[axis];
-      counts[axis] = divide_up(box.start[axis] + box.size[axis], from.tile()[axis]) - low[axis];
-    }
-    const Grid pieces(counts, {1, 1, 1});
-    const ValueId whole = builder.tile(id, at);
-    ValueId so_far = kNone;
-    for (std::uint32_t piece = 0; piece < pieces.count(); ++piece) {
-      const Size step = pieces.position(piece);
-      const std::uint32_t number = from.number({low[0] + step[0], low[1] + step[1], low[2] + step[2]});
-      const std::array inputs{first + number, so_far};
-      so_far = piece + 1 == pieces.count() ? whole : builder.graph().add_value({builder.graph().values[whole].bytes});
-      builder.add(at, std::span(inputs).first(piece == 0 ? 1 : 2), so_far,
-                  {.at = {0, 0, 0, number}, .in_place = piece != 0});
-    }
   });
 }
 

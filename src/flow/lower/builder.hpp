@@ -42,12 +42,14 @@ class Builder {
 // `members` are the steps that are fused into it, itself last.
 void expand_elementwise(Builder& builder, ItemId id, const std::vector<ItemId>& members);
 void expand_rearrange(Builder& builder, ItemId id);
-// From other tiles of the same array, which begin at `first`.
-void expand_recut(Builder& builder, ItemId id, const Grid& from, ValueId first);
+
 void expand_stencil(Builder& builder, ItemId id);
 void expand_callback(Builder& builder, ItemId id);
 void expand_reduce(Builder& builder, ItemId id);
 void expand_scan(Builder& builder, ItemId id);
 void expand_product(Builder& builder, ItemId id);
+
+// Makes an item's tiles from other tiles of the same array, which begin at `first`. Gives the first.
+ValueId add_recut(Builder& builder, ItemId id, const Grid& from, ValueId first);
 
 }  // namespace headrace::flow

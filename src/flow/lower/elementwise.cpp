@@ -138,12 +138,17 @@ class Chain {
                          {address(step.result), inputs.data(), 0, static_cast<std::uint32_t>(volume(size))});
         continue;
       }
-      Evaluation job{.program = step.program, .output = address(step.result), .type = node.type, .size = size};
+      Evaluation job{.program = step.program,
+                     .input_count = static_cast<std::uint32_t>(step.operands.size()),
+                     .output = address(step.result),
+                     .type = node.type,
+                     .size = size};
       for (std::size_t index = 0; index < step.operands.size(); ++index) {
         const Item& operand = items_[step.operands[index]];
         const Size own = operand.grid.box(call.tile()).size;
         Evaluation::Input& input =
-            job.inputs.at(index) = {address(step.operands[index]), strides_of(own), operand.node->type, own == size};
+            job.inputs.at(index) = {address(step.operands[index]), strides_of(own), operand.node->type,
+                                    static_cast<std::uint8_t>(size_of(operand.node->type)), own == size};
         for (std::size_t axis = 0; axis < kRank; ++axis) input.strides[axis] *= own[axis] == 1 ? 0 : 1;
       }
       call.kernels.evaluate(job);

@@ -50,7 +50,12 @@ void fuse(std::vector<Item>& items) {
 
 }  // namespace
 
-Items::Items(std::span<const Output> outputs) {
+Items::Items(std::span<const Output> outputs, bool apart) {
+  const auto recut = [&](ItemId id) -> ItemId {
+    const Node& node = *all[id].node;
+    all.push_back({std::make_shared<Node>(node.runtime, node.type, node.shape, std::vector<NodePtr>(), Recut{}), {id}});
+    return all.size() - 1;
+  };
   std::unordered_map<const Node*, ItemId> ids;
   std::vector<Item> open;
   for (const Output& output : outputs) {
@@ -58,8 +63,12 @@ Items::Items(std::span<const Output> outputs) {
     while (!open.empty()) {
       Item& item = open.back();
       if (item.inputs.size() == item.node->inputs.size()) {
-        ids.emplace(item.node.get(), all.size());
+        const Node* const node = item.node.get();
+        const bool between_recuts =
+            apart && node->as<Callback>() != nullptr && node->as<Callback>()->whole != std::array<bool, kRank>{};
+        if (between_recuts) std::transform(item.inputs.begin(), item.inputs.end(), item.inputs.begin(), recut);
         all.push_back(std::move(item));
+        ids.emplace(node, between_recuts ? recut(all.size() - 1) : all.size() - 1);
         open.pop_back();
       } else if (const NodePtr& input = item.node->inputs[item.inputs.size()]; ids.contains(input.get())) {
         item.inputs.push_back(ids[input.get()]);

@@ -31,8 +31,9 @@ struct Item {
 };
 
 struct Items {
-  // Fuses element-wise steps, but leaves the grids and axes.
-  explicit Items(std::span<const Output> outputs);
+  // Fuses element-wise steps, but leaves the grids and axes. Callbacks that need whole axes may be set `apart`, between
+  // recuts, so that their tiles need suit nothing else.
+  Items(std::span<const Output> outputs, bool apart);
 
   // Beyond any aliases.
   [[nodiscard]] ItemId origin(ItemId id) const {

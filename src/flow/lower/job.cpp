@@ -26,6 +26,9 @@ class Lowering {
       if (node.as<Keep>() != nullptr) keep_new(id);
     } else if (item.kept() != nullptr) {
       use_kept(id, node.as<Keep>()->kept);
+    } else if (node.as<Recut>() != nullptr) {
+      builder_.set_first(
+          id, add_recut(builder_, id, builder_.item(item.inputs.front()).grid, builder_.first(item.inputs.front())));
     } else if (const auto* const source = node.as<Source>()) {
       builder_.set_first(id, add_outside(item.grid, size_of(node.type), source->endpoint));
     } else {
@@ -108,9 +111,7 @@ class Lowering {
       builder_.set_first(id, first_of_kept_[kept.get()] = add_outside(grid, kept->element_size, kept->origin));
       return keep({builder_.first(id), {grid, kept->element_size, kept->origin}, kept});
     }
-    const ValueId first = add_kept(kept);
-    builder_.set_first(id, builder_.add_tiles(grid, kept->element_size));
-    expand_recut(builder_, id, kept->grid, first);
+    builder_.set_first(id, add_recut(builder_, id, kept->grid, add_kept(kept)));
   }
 
   Job& job_;
@@ -129,8 +130,7 @@ const Origin& Job::origin_of(ValueId value) const {
 Job lower(std::span<const Output> outputs, std::span<const Access> sinks,
           const std::vector<std::shared_ptr<Kept>>& kept, const Machine& machine, std::uint64_t stated_tile_bytes) {
   const TraceScope trace("cut into tasks");
-  Job job(outputs);
-  choose_tiles(job.items, machine, stated_tile_bytes);
+  Job job(cut_into_tiles(outputs, machine, stated_tile_bytes));
   Lowering lowering(job);
   for (ItemId id = 0; id < job.items.all.size(); ++id) lowering.add_item(id);
   for (std::size_t index = 0; index < outputs.size(); ++index) lowering.add_output(index, sinks[index]);

@@ -46,7 +46,7 @@ struct Keeping {
 
 // Expressions as tasks: the graph for a scheduler, and beside it what the executor needs.
 struct Job {
-  explicit Job(std::span<const Output> outputs) : items(outputs) {}
+  explicit Job(Items items) : items(std::move(items)) {}
 
   // Of a value that has one.
   [[nodiscard]] const Origin& origin_of(ValueId value) const;

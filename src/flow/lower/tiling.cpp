@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "base/error.hpp"
 
@@ -56,7 +58,8 @@ class Tiler {
     tolerated_ = stated != 0 ? stated : std::max(limit_, share_of_memory(machine, kFewTilesInMemory));
   }
 
-  void run() {
+  // Gives how many times too large the largest tile is.
+  double run() {
     const std::vector<Cut> free = solve(cuts_);
     std::vector<Cut> chosen = free;
     for (const ItemId id : arrays_) {
@@ -64,19 +67,18 @@ class Tiler {
     }
     std::vector<std::uint32_t> numbers(cuts_.size(), kNone);
     std::uint32_t count = 0;
+    double excess = 0;
     for (const ItemId id : arrays_) {
       Item& item = items_.all[id];
       item.grid = {node(id).extent, tile_of(id, chosen)};
-      if (volume(item.grid.tile()) > INT32_MAX / 2) {
-        fail(Errc::unsupported, "a tile of {} would have {} elements, and the most is 2^30", describe(Array(item.node)),
-             volume(item.grid.tile()));
-      }
+      excess = std::max(excess, static_cast<double>(tile_bytes(id, chosen)) / tolerated_);
       for (std::size_t axis = 0; axis < kRank; ++axis) {
         if (item.grid.counts()[axis] == 1) continue;
         std::uint32_t& number = numbers[cut_of(id, axis)];
         item.axes[axis] = number = number == kNone ? count++ : number;
       }
     }
+    return excess;
   }
 
  private:
@@ -103,6 +105,7 @@ class Tiler {
 
   void pair_axes(ItemId id) {
     const std::vector<ItemId>& inputs = items_.all[id].inputs;
+    if (node(id).as<Recut>() != nullptr) return;
     if (const auto* const product = node(id).as<Product>()) {
       const std::size_t rows = product->left_transposed ? 2 : 1;
       const std::size_t columns = product->right_transposed ? 1 : 2;
@@ -140,9 +143,12 @@ class Tiler {
   void note_needs(ItemId id) {
     const Item& item = items_.all[id];
     const auto matrix_bytes = [&](ItemId each) { return node(each).bytes() / node(each).extent[0]; };
-    // If any of its matrices fits in a tile, slabs of the others are best.
+    // Large matrices are cut into squares. If one fits in a tile, the others' tiles may be oblong, and beside a vector
+    // they are slabs.
     const bool square = node(id).as<Product>() != nullptr && std::min({matrix_bytes(id), matrix_bytes(item.inputs[0]),
                                                                        matrix_bytes(item.inputs[1])}) > limit_;
+    const auto is_matrix = [&](ItemId each) { return node(each).extent[1] > 1 && node(each).extent[2] > 1; };
+    const bool oblong = node(id).as<Product>() != nullptr && is_matrix(item.inputs[0]) && is_matrix(item.inputs[1]);
     for (std::size_t axis = 0; axis < kRank; ++axis) {
       Cut& cut = cuts_[cut_of(id, axis)];
       cut.tile = cut.length = node(id).extent[axis];
@@ -154,6 +160,8 @@ class Tiler {
       for (const ItemId input : item.inputs) {
         if (whole) cuts_[cut_of(input, axis)].whole = true;
         if (square && axis != 0) cuts_[cut_of(input, axis)].of_product = true;
+        std::uint64_t& stride = cuts_[cut_of(input, axis)].stride;
+        if (oblong && axis != 0) stride = std::min<std::uint64_t>(stride, 4 * size_of(node(input).type));
       }
     }
   }
@@ -178,6 +186,7 @@ class Tiler {
         best->tile = shorter(*best);
       }
     }
+    grow_back(cuts);
     // As many tiles, of more equal lengths. But BLAS is faster with round ones.
     for (Cut& cut : cuts) {
       if (cut.fixed || cut.of_product || cut.tile == cut.length) continue;
@@ -186,6 +195,26 @@ class Tiler {
                           std::max(cut.halo, round_up(even, std::min<std::uint64_t>(step_below(cut.tile + 1), 256))));
     }
     return cuts;
+  }
+
+  // An axis that was cut for one array may have room again, now that another has been cut for the next.
+  void grow_back(std::vector<Cut>& cuts) const {
+    std::map<std::uint32_t, std::vector<ItemId>> users;
+    for (const ItemId id : arrays_) {
+      for (std::size_t axis = 0; axis < kRank; ++axis) {
+        if (const Cut& cut = cuts[cut_of(id, axis)]; !cut.fixed && cut.tile < cut.length)
+          users[cut_of(id, axis)].push_back(id);
+      }
+    }
+    for (const auto& [index, arrays] : users) {
+      for (Cut& cut = cuts[index]; cut.tile < cut.length;) {
+        const std::uint64_t before = std::exchange(cut.tile, std::min(2 * cut.tile, cut.length));
+        if (std::all_of(arrays.begin(), arrays.end(), [&](ItemId id) { return tile_bytes(id, cuts) <= limit_; }))
+          continue;
+        cut.tile = before;
+        break;
+      }
+    }
   }
 
   void respect_kept(ItemId id, const std::vector<Cut>& free, std::vector<Cut>& chosen) {
@@ -219,10 +248,28 @@ class Tiler {
   std::uint64_t tolerated_ = 0;  // For the sake of a kept array.
 };
 
+void check_tile(const Item& item) {
+  double elements = 1;
+  const auto* const stencil = item.node->as<Stencil>();
+  for (std::size_t axis = 0; axis < kRank; ++axis)
+    elements *= item.grid.tile()[axis] + (stencil != nullptr ? 2.0 * stencil->halo[axis] : 0);
+  if (elements <= 1 << 30) return;
+  fail(Errc::unsupported, "a tile of {} would have {:.0f} elements, with any halo, and the most is 2^30",
+       describe(Array(item.node)), elements);
+}
+
 }  // namespace
 
-void choose_tiles(Items& items, const Machine& machine, std::uint64_t stated_tile_bytes) {
-  Tiler(items, machine, stated_tile_bytes).run();
+Items cut_into_tiles(std::span<const Output> outputs, const Machine& machine, std::uint64_t stated_tile_bytes) {
+  Items items(outputs, false);
+  // Callbacks that want whole rows and whole columns of one array would leave it in one piece.
+  if (const double excess = Tiler(items, machine, stated_tile_bytes).run(); excess > 2) {
+    Items apart(outputs, true);
+    if (apart.all.size() != items.all.size() && 2 * Tiler(apart, machine, stated_tile_bytes).run() < excess)
+      items = std::move(apart);
+  }
+  std::for_each(items.all.begin(), items.all.end(), check_tile);
+  return items;
 }
 
 }  // namespace headrace::flow

@@ -5,10 +5,10 @@
 
 namespace headrace::flow {
 
-// Gives every item its grid and axes. Axes that an operator pairs are cut alike, so each task finds its operands in
-// whole tiles. Kept arrays have their way where they can; the others get a grid that is not their own.
+// Gives the items with their grids and axes. Axes that an operator pairs are cut alike, so each task finds its operands
+// in whole tiles. Kept arrays have their way where they can; the others get a grid that is not their own.
 //
 // Nothing here depends on the scheduler, or on where any tile is.
-void choose_tiles(Items& items, const Machine& machine, std::uint64_t stated_tile_bytes);
+Items cut_into_tiles(std::span<const Output> outputs, const Machine& machine, std::uint64_t stated_tile_bytes);
 
 }  // namespace headrace::flow

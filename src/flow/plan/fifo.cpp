@@ -11,13 +11,13 @@
 namespace headrace::flow {
 namespace {
 
-// The first to be free, unless one holds most of the input.
+// The one that holds the most of the input, or else the first to be free. A trifle that all tasks share does not count.
 std::size_t choose_device(const Placer& placer, const TaskGraph& graph, TaskId task, bool data_aware) {
   std::uint64_t input_bytes = 0;
   for (const ValueId input : graph.inputs(task)) input_bytes += graph.values[input].bytes;
   const auto key = [&](std::size_t device) {
     const std::uint64_t missing = data_aware ? placer.missing_bytes(task, device) : input_bytes;
-    return std::tuple(!placer.fits(task, device), 2 * missing < input_bytes ? missing : input_bytes,
+    return std::tuple(!placer.fits(task, device), 8 * missing <= 7 * input_bytes ? missing : input_bytes,
                       placer.free_at(device));
   };
   std::size_t best = 0;

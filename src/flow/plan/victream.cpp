@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <numeric>
 #include <queue>
 #include <tuple>
 #include <utility>
@@ -21,12 +22,17 @@ class Victream {
         before_ready_(before_ready),
         unqueued_(graph.count_producers()),
         unfinished_(unqueued_),
-        tasks_(graph.tasks.size()) {
+        tasks_(graph.tasks.size()),
+        memory_of_(graph.values.size()) {
     for (const Processor& processor : machine.processors) {
       units_.push_back({.threshold = static_cast<std::uint64_t>(threshold * processor.capacity),
                         .users = std::vector<std::uint32_t>(graph.values.size())});
     }
     placer.report_arrivals(&arrivals_);
+    std::iota(memory_of_.begin(), memory_of_.end(), 0);
+    for (TaskId task = 0; task < graph.tasks.size(); ++task) {
+      if (graph.tasks[task].in_place) memory_of_[graph.outputs(task).front()] = memory_of_[graph.inputs(task).back()];
+    }
   }
 
   void run(const Contest& contest) {
@@ -123,7 +129,7 @@ class Victream {
     tasks_[task].queued_on = device;
     unit.queued.push_back(task);
     for (const ValueId value : graph_.operands_of(task)) {
-      if (unit.users[value]++ == 0) unit.locked += graph_.size(value);
+      if (unit.users[memory_of_[value]]++ == 0) unit.locked += graph_.size(value);
     }
     placer_.place(task, device, gate);
     notice_arrivals();
@@ -144,7 +150,7 @@ class Victream {
     unit.queued.pop_front();
     tasks_[task].finished = true;
     for (const ValueId value : graph_.operands_of(task)) {
-      if (--unit.users[value] == 0) unit.locked -= graph_.size(value);
+      if (--unit.users[memory_of_[value]] == 0) unit.locked -= graph_.size(value);
     }
     for_each_consumer(task, [&](TaskId consumer) {
       if (graph_.delivers(consumer)) return;
@@ -167,6 +173,7 @@ class Victream {
   std::vector<std::uint32_t> unqueued_;
   std::vector<std::uint32_t> unfinished_;
   std::vector<State> tasks_;
+  std::vector<ValueId> memory_of_;  // The first of the values that take over from each other in place.
   std::vector<Unit> units_;
   std::vector<Placer::Arrival> arrivals_;
   std::uint32_t listings_ = 0;

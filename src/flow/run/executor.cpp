@@ -22,6 +22,8 @@ constexpr std::size_t kLeastEventsAhead = 3;
 constexpr std::size_t kMostEventsAhead = 128;
 // An event is recorded this often even if no other lane needs it.
 constexpr double kSecondsPerEvent = 0.002;
+// A thread that sleeps wakes too late for a short run, so for this long it polls a GPU instead, as CUDA itself does.
+constexpr std::chrono::milliseconds kEagerness(20);
 
 class Executor {
  public:
@@ -103,10 +105,11 @@ class Executor {
   }
 
   void watch() {
-    if (!errand_.progress) return;
+    const Clock::time_point eager_until = Clock::now() + (tiers_.on_gpus() ? kEagerness : 0ms);
     for (bool ended = false; !stopping_;) {
-      errand_.progress({"computing", ended ? total_bytes_ : done_bytes_.load(), total_bytes_});
+      if (errand_.progress) errand_.progress({"computing", ended ? total_bytes_ : done_bytes_.load(), total_bytes_});
       if (ended) return;
+      while (running_ != 0 && Clock::now() < eager_until) std::this_thread::yield();
       std::unique_lock lock(mutex_);
       ended = all_ended_.wait_for(lock, 100ms, [&] { return running_ == 0; });
     }
@@ -168,10 +171,13 @@ class Executor {
     if (awaited_[id]) lanes_[lane].advanced.notify_all();
   }
 
+  // With plenty queued behind the event, sleeping costs nothing, and leaves the driver to the lanes that are queueing.
+  void wait_for(const Event& event, bool promptly) const {
+    tiers_.on_gpus() ? poll_until([&] { return event.done(); }, promptly ? kEagerness : 0ms) : event.wait();
+  }
+
   void retire(const Batch& batch, bool promptly) {
-    // With plenty queued behind it, sleeping costs nothing, and leaves the driver to the lanes that are queueing.
-    Event event = events_[batch.last];
-    tiers_.on_gpus() && !promptly ? poll_until([&] { return event.done(); }, 0us) : event.wait();
+    wait_for(events_[batch.last], promptly);
     done_bytes_ += batch.bytes;
     const std::lock_guard lock(mutex_);
     events_[batch.last] = {};
@@ -184,7 +190,7 @@ class Executor {
     const Event event = events_[earlier];
     lock.unlock();
     if (stopping_) return;
-    ahead ? tiers_.stream(lane).wait(event) : event.wait();
+    ahead ? tiers_.stream(lane).wait(event) : wait_for(event, true);
   }
 
   static const char* label_of(const Command& command) {
@@ -251,7 +257,7 @@ class Executor {
   std::mutex mutex_;
   std::condition_variable all_ended_;
   std::vector<Event> events_;  // By command, from when it is queued until it is seen to have ended.
-  std::size_t running_ = 0;
+  std::atomic<std::size_t> running_ = 0;
   std::atomic<bool> stopping_ = false;
   Outcome outcome_;
 };

@@ -39,10 +39,14 @@ void check_overlaps(const std::vector<Output>& outputs, const Job& job) {
   }
 }
 
-void check_inputs(const Job& job) {
-  for (const Origin& origin : job.origins) {
-    if (!job.graph.consumers(origin.first).empty()) origin.endpoint->check_unchanged();
+// Those that the plan reads. A kept input that is all in memory may have changed since.
+std::set<const Endpoint*> list_inputs(const Job& job, const Plan& plan) {
+  std::set<const Endpoint*> inputs;
+  for (const Command& command : plan.commands) {
+    if (!command.computes() && command.from.tier == kOutside)
+      inputs.insert(job.origin_of(command.value).endpoint.get());
   }
+  return inputs;
 }
 
 class Destinations {
@@ -174,7 +178,8 @@ Report Runtime::run(const std::vector<Output>& outputs, const RunOptions& option
   const InsideRun inside(tiers_);
   Prepared prepared = prepare(outputs, options);
   check_overlaps(outputs, prepared.job);
-  check_inputs(prepared.job);
+  const std::set<const Endpoint*> inputs = list_inputs(prepared.job, prepared.plan);
+  for (const Endpoint* input : inputs) input->check_unchanged();
   for (std::size_t device = 0; prepared.job.multiplies && device < tiers_.devices().size(); ++device)
     tiers_.kernels(device).prepare_products();
   Destinations destinations(outputs, *this);
@@ -186,12 +191,16 @@ Report Runtime::run(const std::vector<Output>& outputs, const RunOptions& option
   }
   Outcome outcome =
       execute({prepared.job, prepared.plan, destinations.endpoints(), options.progress, part}, tiers_, lanes_);
-  try {
-    if (!outcome.failure) check_inputs(prepared.job);
-  } catch (const Error&) {
-    outcome.failure = std::current_exception();
+  std::set<const Endpoint*> changed;
+  for (const Endpoint* input : inputs) {
+    try {
+      input->check_unchanged();
+    } catch (const Error&) {
+      changed.insert(input);
+      if (!outcome.failure) outcome.failure = std::current_exception();
+    }
   }
-  record_kept(prepared, outcome);
+  record_kept(prepared, outcome, changed);
   if (prepared.plan.peaks[kSpill] != 0) tiers_.spill().shrink_to(kept_ends()[kSpill]);
   if (outcome.failure) std::rethrow_exception(outcome.failure);
   learn_rates(outcome);
@@ -225,7 +234,7 @@ std::vector<std::uint64_t> Runtime::kept_ends() {
   return ends;
 }
 
-void Runtime::record_kept(const Prepared& prepared, const Outcome& outcome) {
+void Runtime::record_kept(const Prepared& prepared, const Outcome& outcome, const std::set<const Endpoint*>& changed) {
   if (prepared.job.keepings.empty()) return;
   std::vector<std::vector<Place>> copies(prepared.job.graph.values.size());
   for (const auto& [value, place] : find_kept(prepared.plan, prepared.job.graph, outcome))
@@ -236,6 +245,8 @@ void Runtime::record_kept(const Prepared& prepared, const Outcome& outcome) {
     *kept = keeping.after;
     const auto first = std::make_move_iterator(copies.begin() + keeping.first);
     kept->copies.assign(first, first + kept->grid.count());
+    // Its tiles may be a mix of the old and the new. Without them, every later use fails.
+    if (changed.contains(kept->origin.get())) kept->copies.assign(kept->grid.count(), {});
     if (keeping.before) continue;
     kept_.push_back(kept);
     std::get<Keep>(keeping.node->what).kept = kept;

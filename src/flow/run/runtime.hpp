@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <mutex>
+#include <set>
 #include <vector>
 
 #include "flow/run/executor.hpp"
@@ -36,7 +37,7 @@ class Runtime {
   [[nodiscard]] std::vector<std::shared_ptr<Kept>> all_kept();
   // By tier: the end of the last kept tile.
   [[nodiscard]] std::vector<std::uint64_t> kept_ends();
-  void record_kept(const Prepared& prepared, const Outcome& outcome);
+  void record_kept(const Prepared& prepared, const Outcome& outcome, const std::set<const Endpoint*>& changed);
   void learn_rates(const Outcome& outcome);
 
   const Scheduler scheduler_;

@@ -4,7 +4,7 @@
 
 #include "device/cuda/launch.hpp"
 #include "flow/kernels/cuda/cuda.hpp"
-#include "flow/kernels/cuda/four.cuh"
+#include "flow/kernels/cuda/memory.cuh"
 
 namespace headrace::flow::cuda {
 namespace {
@@ -42,6 +42,15 @@ __global__ void __launch_bounds__(kThreads, 4) evaluate_batches(const __grid_con
 #pragma unroll
   for (unsigned run = 0; run < kRuns; ++run)
     starts[run] = first + run * 4 * kThreads < count ? first + run * 4 * kThreads : first;
+
+  // The machine waits for each load before it decodes the next, so the others are started here.
+  for (std::uint32_t index = 1; index < job.input_count; ++index) {
+    const Evaluation::Input& input = job.inputs[index];
+#pragma unroll
+    for (const std::uint32_t start : starts) {
+      if (input.flat) prefetch(static_cast<const std::byte*>(input.data) + std::size_t{start} * input.element_size);
+    }
+  }
 
   typename Machine::Batch results{};
   Machine::run(job.program, results, [&](unsigned index, typename Machine::Batch& words) {

@@ -6,7 +6,7 @@
 
 #include "device/cuda/launch.hpp"
 #include "flow/kernels/cuda/cuda.hpp"
-#include "flow/kernels/cuda/four.cuh"
+#include "flow/kernels/cuda/memory.cuh"
 
 namespace headrace::flow::cuda {
 namespace {
@@ -19,48 +19,53 @@ constexpr unsigned kAllLanes = 0xffffffff;
 
 // Each half of a total travels with a flag of its own, so no fence is needed.
 struct Posted {
-  template <class Total>
-  __device__ void post(Total total) {
-    const auto bits = std::bit_cast<std::uint64_t>(total);
-    low = bits << 32 | 1;
-    high = bits | 1;
-  }
-
-  template <class Total>
-  [[nodiscard]] __device__ Total await() const {
-    while (true) {
-      const std::uint64_t seen_low = low;
-      const std::uint64_t seen_high = high;
-      if ((seen_low & seen_high & 1) != 0) return std::bit_cast<Total>(seen_high >> 32 << 32 | seen_low >> 32);
-    }
-  }
-
-  volatile std::uint64_t low;
-  volatile std::uint64_t high;
+  std::uint64_t low;
+  std::uint64_t high;
 };
 
-// By a whole warp.
 template <class Total>
-__device__ Total await_sum(const Posted* posted, std::uint32_t count) {
+__device__ void post(volatile Posted& place, Total total) {
+  const auto bits = std::bit_cast<std::uint64_t>(total);
+  place.low = bits << 32 | 1;
+  place.high = bits | 1;
+}
+
+// By a whole warp, whose loads are all in flight at once.
+template <class Total>
+__device__ Total await_sum(const volatile Posted* posted, std::uint32_t count) {
+  constexpr unsigned kAtOnce = Scanning::kGroup / 32;
   Total sum = 0;
-  for (std::uint32_t i = threadIdx.x % 32; i < count; i += 32) sum = plus(sum, posted[i].await<Total>());
+  for (std::uint32_t first = threadIdx.x % 32; first < count; first += Scanning::kGroup) {
+    std::array<Posted, kAtOnce> seen{};
+    for (std::uint64_t all = 0; all == 0;) {
+#pragma unroll
+      for (unsigned i = 0; i < kAtOnce; ++i) {
+        if ((seen[i].low & seen[i].high & 1) != 0) continue;
+        const std::uint32_t at = first + 32 * i;
+        seen[i] = at < count ? Posted{posted[at].low, posted[at].high} : Posted{1, 1};
+      }
+      all = 1;
+#pragma unroll
+      for (const Posted& each : seen) all &= each.low & each.high;
+    }
+#pragma unroll
+    for (const Posted& each : seen) sum = plus(sum, std::bit_cast<Total>(each.high >> 32 << 32 | each.low >> 32));
+  }
   for (int step = 16; step > 0; step /= 2) sum = plus(sum, __shfl_xor_sync(kAllLanes, sum, step));
   return sum;
 }
 
 template <class T>
-__global__ void __launch_bounds__(kThreads) scan_chunks(Scanning job) {
+__global__ void __launch_bounds__(kThreads, sizeof(T) > 4 ? 1 : 3) scan_chunks(Scanning job) {
   using Total = Wide<T>;
-  __shared__ std::uint32_t ticket;
+
   __shared__ std::array<Total, kWarps> warp_totals;
   __shared__ std::array<Total, 2> earlier;
-  // Chunks are handed out in the order in which blocks start, so a block waits only for blocks that are running.
-  if (threadIdx.x == 0) ticket = atomicAdd(static_cast<unsigned*>(job.scratch), 1U);
-  __syncthreads();
+  // Blocks start in the order of their numbers, as CUB also takes for granted, so none waits for one that cannot run.
   const Lines& lines = job.lines;
   const std::uint32_t chunks = divide_up(lines.length, Scanning::kChunk);
-  const std::uint32_t line = lines.inner == 1 ? ticket / chunks : ticket % lines.count();
-  const std::uint32_t chunk = lines.inner == 1 ? ticket % chunks : ticket / lines.count();
+  const std::uint32_t line = lines.inner == 1 ? blockIdx.x / chunks : blockIdx.x % lines.count();
+  const std::uint32_t chunk = lines.inner == 1 ? blockIdx.x % chunks : blockIdx.x / lines.count();
   const std::uint32_t lane = threadIdx.x % 32;
   const std::uint32_t warp = threadIdx.x / 32;
   const std::uint32_t first = chunk * Scanning::kChunk + warp * (kRounds * 128) + lane * 4;
@@ -83,6 +88,13 @@ __global__ void __launch_bounds__(kThreads) scan_chunks(Scanning job) {
     }
   }
 
+  // Blocks that wait for each other fall into step, and would leave the memory idle meanwhile.
+  constexpr std::uint32_t kAhead = 12 * kMiB / sizeof(T);
+  if (in_fours && lines.start(line) + (chunk + 1) * Scanning::kChunk + kAhead <= lines.outer * lines.length) {
+#pragma unroll
+    for (unsigned round = 0; round < kRounds; ++round) prefetch(input + first + round * 128 + kAhead);
+  }
+
   std::array<Total, kRounds> before;  // Each run, within the warp.
   Total of_warp = 0;
 #pragma unroll
@@ -102,15 +114,15 @@ __global__ void __launch_bounds__(kThreads) scan_chunks(Scanning job) {
   if (lane == 0) warp_totals[warp] = of_warp;
   __syncthreads();
 
-  Posted* const of_chunks = static_cast<Posted*>(job.scratch) + 1 + std::size_t{line} * Scanning::count_totals(lines);
+  Posted* const of_chunks = static_cast<Posted*>(job.scratch) + std::size_t{line} * Scanning::count_totals(lines);
   Posted* const of_groups = of_chunks + chunks;
   const std::uint32_t group = chunk / Scanning::kGroup;
   if (warp == 0) {
     Total own = 0;
     for (const Total total : warp_totals) own = plus(own, total);
-    if (lane == 0) of_chunks[chunk].post(own);
+    if (lane == 0) post(of_chunks[chunk], own);
     const auto sum = await_sum<Total>(of_chunks + group * Scanning::kGroup, chunk % Scanning::kGroup);
-    if (lane == 0 && (chunk + 1) % Scanning::kGroup == 0) of_groups[group].post(plus(sum, own));
+    if (lane == 0 && (chunk + 1) % Scanning::kGroup == 0) post(of_groups[group], plus(sum, own));
     if (lane == 0) earlier[0] = sum;
   } else if (warp == 1) {
     const auto sum = await_sum<Total>(of_groups, group);
