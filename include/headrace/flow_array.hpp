@@ -74,6 +74,10 @@ class HEADRACE_API Array {
   [[nodiscard]] Array transpose(const Axes& axes = {}) const;
   // With a new axis of length 1, which is `axis` of the result.
   [[nodiscard]] Array expand_dims(int axis) const;
+  // The positions from `first` up to `end` along an axis, or just one, without the axis. Of an input, only the tiles
+  // that hold them are read. Any other array is still computed whole.
+  [[nodiscard]] Array slice(int axis, std::uint64_t first, std::uint64_t end) const;
+  [[nodiscard]] Array select(int axis, std::uint64_t index) const;
 
   // Sums accumulate in 64 bits, in an order that depends on the tiles alone.
   [[nodiscard]] Array sum(const Axes& axes = {}, bool keep_dims = false) const;

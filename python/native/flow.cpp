@@ -110,6 +110,8 @@ void bind_operators(nb::module_& module) {
       .def("astype", [](const Lazy& array, std::string_view type) { return array.astype(type_named(type)); })
       .def("transpose", &Lazy::transpose, nb::arg().none())
       .def("expand_dims", &Lazy::expand_dims)
+      .def("slice", &Lazy::slice)
+      .def("select", &Lazy::select)
       .def("sum", &Lazy::sum, nb::arg().none(), nb::arg())
       .def("mean", &Lazy::mean, nb::arg().none(), nb::arg())
       .def("min", &Lazy::min, nb::arg().none(), nb::arg())

@@ -59,7 +59,7 @@ class RandomGraph {
 
   Both step(const Both& a) {
     const int axis = random_() % 2;
-    switch (random_() % 7) {
+    switch (random_() % 8) {
       case 0:
         return add(a, partner(a.plain.shape));
       case 1:
@@ -72,6 +72,15 @@ class RandomGraph {
         const Both b = partner({a.plain.shape[1], random_() % 3 == 0 ? 1 : lengths_[axis]});
         const Both product{matmul(a.lazy, b.lazy), a.plain.matmul(b.plain)};
         return b.plain.shape[1] == 1 ? add(a, product) : product;
+      }
+      case 5: {
+        const std::uint64_t index = random_() % a.plain.shape[axis];
+        Shape shape = a.plain.shape;
+        shape[axis] = 1;
+        return add(a, {a.lazy.select(axis, index).expand_dims(axis), Dense::of(shape, [&](Dense::Index at) {
+                         at[axis] = index;
+                         return a.plain.at(at);
+                       })});
       }
       default: {
         const Dense weights = Dense::random({1 + random_() % 4, 1 + random_() % 4}, random_);

@@ -127,6 +127,24 @@ TEST_P(Operators, Transpose) {
   });
 }
 
+TEST_P(Operators, Slice) {
+  for_each_tiling(12, [&](const Engine& engine, std::size_t most) {
+    const Dense a = Dense::random(random_shape(most), random_);
+    Array sliced = a.in(engine, random_type());
+    Shape first;
+    for (const std::uint64_t length : a.shape) {
+      first.push_back(random_() % 2 == 0 ? 0 : random_() % length);
+      sliced = sliced.slice(first.size() - 1, first.back(),
+                            random_() % 2 == 0 ? length : first.back() + 1 + random_() % (length - first.back()));
+    }
+    const Dense expected = Dense::of(sliced.shape(), [&](Dense::Index at) {
+      for (std::size_t axis = 0; axis < at.size(); ++axis) at[axis] += first[axis];
+      return a.at(at);
+    });
+    EXPECT_TRUE(equals(engine, sliced, expected));
+  });
+}
+
 TEST_P(Operators, Multiply) {
   for_each_tiling(16, [&](const Engine& engine, std::size_t most) {
     const auto length = [&] { return random_() % 5 == 0 ? 1 : 1 + random_() % (most < 1000 ? 16 : 130); };
@@ -257,7 +275,8 @@ TEST_P(Operators, MismatchesFailWhereTheyAreWritten) {
            [&] {
              return a.sum({{1, -1}});
            },
-           [&] { return a.transpose({{0}}); }, [&] { return a.cumsum(-3); }, [&] { return a.convolve(three, {3}); },
+           [&] { return a.transpose({{0}}); }, [&] { return a.cumsum(-3); }, [&] { return a.slice(0, 2, 4); },
+           [&] { return a.select(1, UINT64_MAX); }, [&] { return a.convolve(three, {3}); },
            [&] {
              return a.convolve(three, {2, 2});
            },

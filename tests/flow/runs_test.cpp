@@ -191,9 +191,9 @@ TEST_P(Runs, AreRefusedWhereATierIsTooSmall) {
 TEST_P(Runs, TakeTurnsBetweenThreads) {
   const Engine engine = make_engine(16 * kKiB, 128 * kKiB, 64 * kKiB);
   const Array x = plain_.in(engine) + 0;
-  std::vector<std::jthread> threads;
-  for (int thread = 0; thread < 3; ++thread) {
-    threads.emplace_back([&] {
+  std::array<std::jthread, 3> threads;
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
       for (int round = 0; round < 5; ++round) EXPECT_TRUE(equals(engine, (-(-x.keep())).keep(), plain_));
     });
   }

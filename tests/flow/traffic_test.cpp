@@ -39,6 +39,7 @@ class Traffic : public testing::TestWithParam<double> {
     machine.channel_rates.fill(1e15);
     machine.channel_latency = 0;
     std::vector<flow::Output> outputs;
+    outputs.reserve(arrays.size());
     for (const Array& array : arrays) outputs.push_back({array, "unused"});
     const flow::Job job = lower(outputs, std::vector(arrays.size(), flow::Access::direct), {}, machine, 0);
     const flow::Plan made = make_plan(job.graph, machine, scheduler);
@@ -144,6 +145,14 @@ TEST_P(Traffic, SeveralResultsShareAPass) {
 TEST_P(Traffic, NormalisingTakesTwoPasses) {
   const Array x = samples();
   expect_near_bound({(x - x.mean()) / x.max()}, 3 * data_bytes() - kMemory, 1.03);
+}
+
+TEST_P(Traffic, SlicesReadOnlyWhatTheyNeed) {
+  const Array x = samples();
+  const std::uint64_t rows = x.shape()[0];
+  EXPECT_LE(plan({x.select(0, rows / 2)}).bytes_moved, kMemory / 100);
+  EXPECT_LE(plan({x.transpose().select(1, 7)}).bytes_moved, kMemory / 100);
+  expect_near_bound({x.slice(0, 1, rows) - x.slice(0, 0, rows - 1)}, 2 * data_bytes(), 1.001);
 }
 
 TEST_P(Traffic, AMatrixMeetsItsTranspose) {

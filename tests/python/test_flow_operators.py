@@ -150,6 +150,54 @@ def test_transposes_and_new_axes_among_other_operators(device):
     assert_like_numpy(small_engine(device, tile_size=1000), expressions, *arrays)
 
 
+def test_seeded_basic_indexing(device):
+    random = np.random.default_rng(5)
+    engine, cases = small_engine(device, tile_size=500), {}
+
+    def part(length):
+        bound = [None, *random.integers(-length - 2, length + 3, 4).tolist()]
+        return int(random.integers(-length, length)) if random.random() < 0.3 else slice(*random.permutation(bound)[:2])
+
+    for case in range(150):
+        a = noise(tuple(random.integers(1, 20, random.integers(1, 4))), "i4")
+        a = np.asfortranarray(a) if case % 2 else a
+        index = [part(length) for length in a.shape[: random.integers(a.ndim + 1)]]
+        if a[tuple(index)].ndim < 3 and case % 3 == 0:
+            index.insert(random.integers(len(index) + 1), None)
+        x = engine.asarray(a) + 0 if case % 5 == 0 else engine.asarray(a)
+        cases[case] = x[tuple(index)], a[tuple(index)]
+        cases[case, "last"] = x[..., -1], a[..., -1]
+        cases[case, "differences"] = x[1:] - x[:-1], np.diff(a, axis=0)
+    assert_all_same(engine, cases)
+
+
+def test_other_indices_are_refused():
+    x = small_engine("cpu").asarray(np.zeros((3, 4)))
+    for index in (3, (0, -5), (0, 0, 0), (..., ...)):
+        with pytest.raises(IndexError):
+            x[index]
+    for index in (slice(None, None, 2), [0, 1], x > 0, True, 1.0):
+        with pytest.raises(headrace.UnsupportedValueError, match="indexed only"):
+            x[index]
+
+
+def test_variance_and_deviation(device):
+    a = noise((40, 33), "i2").astype("f8")
+    x = small_engine(device).asarray(a)
+    for options in ({}, {"axis": 0, "ddof": 1}, {"axis": 1, "keepdims": True}):
+        np.testing.assert_allclose(np.var(x, **options).compute(), a.var(**options), rtol=1e-12, strict=True)
+        np.testing.assert_allclose(x.std(**options).compute(), a.std(**options), rtol=1e-12, strict=True)
+
+
+def test_an_operand_of_another_kind_is_copied_or_refused():
+    engine, w = small_engine("cpu"), np.zeros(5)
+    total = engine.asarray(np.ones(5)) + w
+    w += 1
+    assert total.compute().tolist() == [1] * 5
+    with pytest.raises(headrace.InvalidArgumentError, match="asarray"):
+        total[:, None] + np.broadcast_to(0.0, 2**26)
+
+
 PRODUCTS = [
     *[((700,), (700,)), ((37, 41), (41,)), ((37,), (37, 41)), ((37, 41), (41, 29)), ((37, 1), (1, 41))],
     *[((1, 700), (700, 1)), ((3, 400), (400, 2)), ((400, 3), (3, 2)), ((1, 1), (1, 1)), ((3, 17, 19), (3, 19, 23))],

@@ -10,6 +10,7 @@ from .._arrays import is_array
 from .._errors import InvalidArgumentError, UnsupportedValueError
 from .._tree import numpy_dtype
 from ._arguments import Axes, as_axes, name_of
+from ._indexing import take
 from ._lifetimes import Callback
 
 if TYPE_CHECKING:
@@ -154,16 +155,8 @@ class Array:
         return map_tiles(function, self, **options)
 
     def __getitem__(self, index: Any) -> "Array":
-        parts = index if isinstance(index, tuple) else (index,)
-        slices = sum(isinstance(part, slice) and part == slice(None) for part in parts)
-        ellipses = sum(part is Ellipsis for part in parts)
-        if slices + ellipses + sum(part is None for part in parts) != len(parts) or ellipses > 1 or slices > self.ndim:
-            raise UnsupportedValueError("a lazy array is indexed only to add axes, as in a[:, None]")
-        native, axis = self._native, 0
-        for part in parts:
-            native = native.expand_dims(axis) if part is None else native
-            axis += self.ndim - slices if part is Ellipsis else 1
-        return self._with(native)
+        """Takes integers, slices without a step, `...` and None."""
+        return self._with(take(self._native, index))
 
     def __len__(self) -> int:
         if not self.shape:

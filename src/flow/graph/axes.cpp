@@ -1,4 +1,4 @@
-// Operators that work along axes: transposes, reductions and prefix sums.
+// Operators that work along axes: transposes, slices, reductions and prefix sums.
 
 #include <algorithm>
 #include <utility>
@@ -45,11 +45,10 @@ Array reduce(const char* action, const Array& array, Fold fold, const Axes& axes
   if (count == 0) return array.astype(type);
 
   const std::size_t first = std::find(chosen.begin(), chosen.end(), true) - chosen.begin();
-  const Array reduced =
-      chosen == Chosen{true, false, true}
-          ? reduce_adjacent(action, reduce_adjacent(action, array, {fold, 2, 2}, wide_type(array.type())), {fold, 0, 0},
-                            type)
-          : reduce_adjacent(action, array, {fold, first, first + count - 1}, type);
+  Array reduced = chosen == Chosen{true, false, true}
+                      ? reduce_adjacent(action, reduce_adjacent(action, array, {fold, 2, 2}, wide_type(array.type())),
+                                        {fold, 0, 0}, type)
+                      : reduce_adjacent(action, array, {fold, first, first + count - 1}, type);
   if (keep_dims) return reduced;
   std::array<std::uint8_t, kRank> from{0, 1, 2};
   std::stable_partition(from.begin(), from.end(), [&](std::uint8_t axis) { return chosen[axis]; });
@@ -81,6 +80,34 @@ Array Array::expand_dims(int axis) const {
   std::array<std::uint8_t, kRank> from{0, 1, 2};
   std::rotate(from.begin(), from.begin() + 1, from.begin() + padded_axis("expand_dims", axis, rank) + 1);
   return rearrange(*this, from, rank);
+}
+
+Array Array::slice(int axis, std::uint64_t first, std::uint64_t end) const {
+  const std::size_t along = padded_axis("slice", axis, shape().size());
+  if (first > end || end > node_->extent[along]) {
+    fail(Errc::invalid_argument, "slice: {} has no positions from {} up to {} along axis {}", describe(*this), first,
+         end, axis);
+  }
+  if (end - first == node_->extent[along]) return *this;
+  // Beneath a transpose, so that an input in Fortran order is not read whole.
+  if (const auto* const rearranged = node_->as<Rearrange>(); rearranged != nullptr && first != end) {
+    return rearrange(Array(node_->inputs.front()).slice(rearranged->from[along] - int{kRank}, first, end),
+                     rearranged->from, shape().size());
+  }
+  const auto* const earlier = node_->as<Recut>();
+  Recut box = earlier != nullptr ? *earlier : Recut();
+  box.start[along] += first;
+  Shape sliced = shape();
+  sliced[along + sliced.size() - kRank] = end - first;
+  return make_array("slice", type(), sliced, {earlier != nullptr ? Array(node_->inputs.front()) : *this}, box);
+}
+
+Array Array::select(int axis, std::uint64_t index) const {
+  const Array thin = slice(axis, index, index + 1);
+  std::array<std::uint8_t, kRank> from{0, 1, 2};
+  const auto dropped = from.begin() + padded_axis("select", axis, shape().size());
+  std::rotate(from.begin(), dropped, dropped + 1);
+  return rearrange(thin, from, shape().size() - 1);
 }
 
 Array Array::sum(const Axes& axes, bool keep_dims) const {

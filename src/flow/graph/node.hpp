@@ -74,8 +74,10 @@ struct Callback {
   std::array<bool, kRank> whole;
 };
 
-// The same array in other tiles. Only a run makes these.
-struct Recut {};
+// A box of its input, in tiles of its own. A run adds some of the whole.
+struct Recut {
+  Extent start{};
+};
 
 // What a run has left of a kept array. The runtime's lock guards it.
 struct Kept {

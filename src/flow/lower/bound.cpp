@@ -32,6 +32,8 @@ std::uint64_t count_passes(const Items& items, ItemId input) {
   std::uint64_t most = 0;
   for (ItemId id = input + 1; id < items.all.size(); ++id) {
     const Item& item = items.all[id];
+    // A slice need not wait for all that comes before it.
+    if (item.node->as<Recut>() != nullptr) continue;
     Count& count = counts[id];
     bool reads = false;
     for (const ItemId operand : item.inputs) {

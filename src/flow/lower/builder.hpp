@@ -49,7 +49,7 @@ void expand_reduce(Builder& builder, ItemId id);
 void expand_scan(Builder& builder, ItemId id);
 void expand_product(Builder& builder, ItemId id);
 
-// Makes an item's tiles from other tiles of the same array, which begin at `first`. Gives the first.
+// Makes an item's tiles from other tiles of the array that it is a box of, which begin at `first`. Gives the first.
 ValueId add_recut(Builder& builder, ItemId id, const Grid& from, ValueId first);
 
 }  // namespace headrace::flow

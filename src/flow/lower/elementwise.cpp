@@ -32,11 +32,11 @@ class Compiler {
     uses_[result] = 1;
     order_.push_back(result);
     count_uses(result);
-    for (auto each = inlined.rbegin(); each != inlined.rend(); ++each) {
-      if (!uses_.contains(*each)) continue;
-      order_.insert(order_.begin(), *each);
-      count_uses(*each);
-    }
+    std::for_each(inlined.rbegin(), inlined.rend(), [&](ItemId id) {
+      if (!uses_.contains(id)) return;
+      order_.insert(order_.begin(), id);
+      count_uses(id);
+    });
   }
 
   Step run() {

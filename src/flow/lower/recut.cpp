@@ -23,15 +23,20 @@ Copying overlap(const Box& from, const std::byte* input, const Box& to, std::byt
 
 // Each new tile takes in the old ones that it overlaps one by one, so that a task needs only two tiles.
 ValueId add_stage(Builder& builder, const Stage& stage, const Grid& from, ValueId first, const Grid& to,
-                  std::uint32_t element_size) {
+                  const Extent& start, std::uint32_t element_size) {
+  const auto box_at = [=](const Size& at) {
+    Box box = to.box(at);
+    for (std::size_t axis = 0; axis < kRank; ++axis) box.start[axis] += start[axis];
+    return box;
+  };
   const ValueId result = builder.add_tiles(to, element_size);
   const auto run = [=](const Call& call) {
-    call.kernels.copy(overlap(from.box(from.position(call.at[3])), call.inputs.front(), to.box(call.tile()),
+    call.kernels.copy(overlap(from.box(from.position(call.at[3])), call.inputs.front(), box_at(call.tile()),
                               call.outputs.front(), element_size));
   };
   builder.begin(stage, {run});
   for (std::uint32_t tile = 0; tile < to.count(); ++tile) {
-    const Box box = to.box(to.position(tile));
+    const Box box = box_at(to.position(tile));
     Size low{};
     Extent counts{};
     for (std::size_t axis = 0; axis < kRank; ++axis) {
@@ -60,18 +65,21 @@ ValueId add_recut(Builder& builder, ItemId id, const Grid& from, ValueId first) 
   constexpr double kMostOverlapped = 16;
   const Grid& to = builder.item(id).grid;
   const std::uint32_t element_size = size_of(builder.item(id).node->type);
-  if (from.tile() == to.tile()) return first;
+  if (from.tile() == to.tile() && from.extent() == to.extent()) return first;
+  const auto* const slice = builder.item(id).node->as<Recut>();
+  const Extent start = slice != nullptr ? slice->start : Extent{};
   Extent halfway{};
   double gathered = 1;
   double scattered = 1;
   for (std::size_t axis = 0; axis < kRank; ++axis) {
-    const double ratio = static_cast<double>(to.tile()[axis]) / from.tile()[axis];
-    halfway[axis] =
-        std::bit_floor(static_cast<std::uint64_t>(std::sqrt(static_cast<double>(to.tile()[axis]) * from.tile()[axis])));
+    const double own = std::min(from.tile()[axis], to.extent()[axis]);
+    const double ratio = to.tile()[axis] / own;
+    halfway[axis] = std::bit_floor(static_cast<std::uint64_t>(std::sqrt(to.tile()[axis] * own)));
     (ratio > 1 ? gathered : scattered) *= std::max(ratio, 1 / ratio);
   }
   const Stage last = builder.stage_over(id, "recut");
-  if (std::min(gathered, scattered) <= kMostOverlapped) return add_stage(builder, last, from, first, to, element_size);
+  if (std::min(gathered, scattered) <= kMostOverlapped)
+    return add_stage(builder, last, from, first, to, start, element_size);
 
   const Grid squares(to.extent(), halfway);
   Stage stage{.name = "recut", .barrier = true, .eager = true};
@@ -79,7 +87,7 @@ ValueId add_recut(Builder& builder, ItemId id, const Grid& from, ValueId first) 
   // It follows the order in which the old tiles are cut.
   for (std::size_t axis = 0; axis < kRank; ++axis)
     stage.axes[axis] = from.counts()[axis] > to.counts()[axis] ? axis : kRank + axis;
-  return add_stage(builder, last, squares, add_stage(builder, stage, from, first, squares, element_size), to,
+  return add_stage(builder, last, squares, add_stage(builder, stage, from, first, squares, start, element_size), to, {},
                    element_size);
 }
 

@@ -105,7 +105,13 @@ class Tiler {
 
   void pair_axes(ItemId id) {
     const std::vector<ItemId>& inputs = items_.all[id].inputs;
-    if (node(id).as<Recut>() != nullptr) return;
+    if (node(id).as<Recut>() != nullptr) {
+      // A slice is cut as its input is, along the axes that it leaves whole.
+      for (std::size_t axis = 0; axis < kRank && node(id).extent != node(inputs[0]).extent; ++axis) {
+        if (node(id).extent[axis] == node(inputs[0]).extent[axis]) pair(id, axis, inputs[0], axis);
+      }
+      return;
+    }
     if (const auto* const product = node(id).as<Product>()) {
       const std::size_t rows = product->left_transposed ? 2 : 1;
       const std::size_t columns = product->right_transposed ? 1 : 2;

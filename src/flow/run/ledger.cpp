@@ -28,11 +28,11 @@ std::vector<Resident> find_kept(const Plan& plan, const TaskGraph& graph, const 
   }
 
   std::vector<Resident> residents;
-  for (Tier tier = 0; tier < tiers.size(); ++tier) {
+  for (std::size_t tier = 0; tier < tiers.size(); ++tier) {
     // A value that was evicted and came back may be in one tier twice.
     std::vector<bool> seen(graph.values.size());
     for (const auto& [offset, range] : tiers[tier]) {
-      if (!seen[range.value]) residents.push_back({range.value, {tier, offset}});
+      if (!seen[range.value]) residents.push_back({range.value, {static_cast<Tier>(tier), offset}});
       seen[range.value] = true;
     }
   }

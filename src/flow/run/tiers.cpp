@@ -72,12 +72,12 @@ bool Tiers::on_gpus() const { return is_gpu(devices_.front()); }
 
 void Tiers::grow_to(std::span<const std::uint64_t> sizes) {
   spill_.grow_to(sizes[kSpill]);
-  for (Tier tier = kHost; tier < arenas_.size(); ++tier) arenas_[tier]->grow_to(sizes[tier]);
+  for (std::size_t tier = kHost; tier < arenas_.size(); ++tier) arenas_[tier]->grow_to(sizes[tier]);
 }
 
 void Tiers::shrink_to(std::span<const std::uint64_t> sizes) {
   spill_.shrink_to(sizes[kSpill]);
-  for (Tier tier = kHost; tier < arenas_.size(); ++tier) arenas_[tier]->shrink_to(sizes[tier]);
+  for (std::size_t tier = kHost; tier < arenas_.size(); ++tier) arenas_[tier]->shrink_to(sizes[tier]);
 }
 
 Machine Tiers::survey() {

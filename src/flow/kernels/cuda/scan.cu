@@ -16,6 +16,8 @@ using detail::kThreads;
 constexpr unsigned kWarps = kThreads / 32;
 constexpr unsigned kRounds = Scanning::kChunk / kThreads / 4;
 constexpr unsigned kAllLanes = 0xffffffff;
+// Nanoseconds between looks, which would otherwise get in the way of the posts that they wait for.
+constexpr unsigned kPause = 400;
 
 // Each half of a total travels with a flag of its own, so no fence is needed.
 struct Posted {
@@ -38,6 +40,7 @@ __device__ Total await_sum(const volatile Posted* posted, std::uint32_t count) {
   for (std::uint32_t first = threadIdx.x % 32; first < count; first += Scanning::kGroup) {
     std::array<Posted, kAtOnce> seen{};
     for (std::uint64_t all = 0; all == 0;) {
+      __nanosleep(kPause);
 #pragma unroll
       for (unsigned i = 0; i < kAtOnce; ++i) {
         if ((seen[i].low & seen[i].high & 1) != 0) continue;
@@ -55,8 +58,17 @@ __device__ Total await_sum(const volatile Posted* posted, std::uint32_t count) {
   return sum;
 }
 
+// Hides from the compiler that these were widened before. It would keep the wide values, and run out of registers.
 template <class T>
-__global__ void __launch_bounds__(kThreads, sizeof(T) > 4 ? 1 : 3) scan_chunks(Scanning job) {
+__device__ __forceinline__ Four<T> afresh(const Four<T>& four) {
+  auto words = std::bit_cast<std::array<std::uint32_t, sizeof(T)>>(four);
+#pragma unroll
+  for (std::uint32_t& word : words) asm volatile("" : "+r"(word));
+  return std::bit_cast<Four<T>>(words);
+}
+
+template <class T>
+__global__ void __launch_bounds__(kThreads, sizeof(T) > 4 ? 2 : 3) scan_chunks(Scanning job) {
   using Total = Wide<T>;
 
   __shared__ std::array<Total, kWarps> warp_totals;
@@ -89,7 +101,7 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) > 4 ? 1 : 3) scan_chunks(S
   }
 
   // Blocks that wait for each other fall into step, and would leave the memory idle meanwhile.
-  constexpr std::uint32_t kAhead = 12 * kMiB / sizeof(T);
+  constexpr std::uint32_t kAhead = 4 * kMiB / sizeof(T);
   if (in_fours && lines.start(line) + (chunk + 1) * Scanning::kChunk + kAhead <= lines.outer * lines.length) {
 #pragma unroll
     for (unsigned round = 0; round < kRounds; ++round) prefetch(input + first + round * 128 + kAhead);
@@ -140,10 +152,11 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) > 4 ? 1 : 3) scan_chunks(S
   for (unsigned round = 0; round < kRounds; ++round) {
     const std::uint32_t at = first + round * 128;
     Total sum = plus(base, before[round]);
+    const Four<T> run = afresh(loaded[round]);
     Four<Summed<T>> sums;
 #pragma unroll
     for (unsigned i = 0; i < 4; ++i)
-      sums.elements[i] = narrow<Summed<T>>(sum = plus<Total>(sum, widen(loaded[round].elements[i])));
+      sums.elements[i] = narrow<Summed<T>>(sum = plus<Total>(sum, widen(run.elements[i])));
     if (in_fours) {
       *reinterpret_cast<Four<Summed<T>>*>(output + at) = sums;
       continue;
