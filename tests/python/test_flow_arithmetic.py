@@ -366,7 +366,7 @@ def test_an_array_describes_and_converts_itself(device):
         bool(x > 0)
 
 
-@pytest.mark.parametrize("use", [np.sort, np.arctan, np.add.reduce, list, hash, lambda a: a[0], lambda a: a + "1"])
+@pytest.mark.parametrize("use", [np.sort, np.arctan, np.add.reduce, list, hash, lambda a: a[::2], lambda a: a + "1"])
 def test_what_is_not_supported_raises_and_computes_nothing(use):
     engine = small_engine("cpu")
     with pytest.raises(TypeError):
