@@ -1,7 +1,9 @@
-// How long planning takes, and whether a long loop leaks. It needs no GPU.
+// How long planning takes, whether a long loop leaks, and how plans would scale to more GPUs. It needs none.
 
 #include <fstream>
 
+#include "flow/lower/job.hpp"
+#include "flow/plan/plan.hpp"
 #include "race.hpp"
 #include "workload.hpp"
 
@@ -12,15 +14,19 @@ using flow::Scheduler;
 
 struct Planned {};
 
-// The data is four times the budget, and is never touched.
+std::vector<flow::Array> untouched_inputs(const example::Workload& workload, const flow::Engine& engine,
+                                          std::uint64_t bytes) {
+  std::vector<flow::Array> inputs;
+  for (const Shape& shape : workload.shapes(bytes)) inputs.push_back(example::allocate(shape).in(engine));
+  return inputs;
+}
 flow::Report plan(const example::Workload& workload, std::uint64_t tile_bytes, Scheduler scheduler) {
   constexpr std::uint64_t kBudget = kGiB;
   const flow::Engine engine({.devices = {Device::open("cpu")},
                              .device_bytes = {kBudget},
                              .host_bytes = 4 * kBudget,
                              .tile_bytes = tile_bytes});
-  std::vector<flow::Array> inputs;
-  for (const Shape& shape : workload.shapes(4 * kBudget)) inputs.push_back(example::allocate(shape).in(engine));
+  const std::vector<flow::Array> inputs = untouched_inputs(workload, engine, 4 * kBudget);
   flow::Report report;
   try {
     const auto first_run = [&](const std::vector<flow::Output>& outputs) {
@@ -44,6 +50,29 @@ void time_planning(const example::Workload& workload, std::uint64_t tile_bytes) 
     fmt::print(", {} {:.2f} s", to_string(scheduler), seconds[1]);
   }
   fmt::print("\n");
+}
+
+// With the data and budget of the GPU benchmark. A loop's runs are planned as one.
+void simulate_scaling(const example::Workload& workload) {
+  constexpr std::uint64_t kBudget = 2 * kGiB;
+  const flow::Engine engine({.devices = {Device::open("cpu")}});
+  const flow::Array result =
+      workload.express(untouched_inputs(workload, engine, 4 * kBudget), [](const std::vector<flow::Output>&) {});
+  const flow::Processor h100{
+      .capacity = kBudget, .upload_rate = 50e9, .download_rate = 50e9, .duplex_rate = 72e9, .peer_rate = 300e9};
+  for (const std::size_t devices : {1, 2, 4, 8}) {
+    const flow::Machine machine{.processors = std::vector(devices, h100), .host_capacity = 64 * kGiB};
+    const flow::Job job =
+        flow::lower(std::vector<flow::Output>{{result}}, std::array{flow::Access::direct}, {}, machine, 0);
+    fmt::print("{:11}on {} simulated GPUs", workload.name, devices);
+    for (const Scheduler scheduler : {Scheduler::planned, Scheduler::victream, Scheduler::victream_ready_only,
+                                      Scheduler::data_aware, Scheduler::fifo}) {
+      const flow::Report report = describe(make_plan(job.graph, machine, scheduler), job.graph, machine);
+      fmt::print(", {} {:.0f} ms {:.2f} GiB", to_string(scheduler), 1e3 * report.expected_seconds,
+                 static_cast<double>(report.bytes_moved) / kGiB);
+    }
+    fmt::print("\n");
+  }
 }
 
 std::uint64_t resident_bytes() {
@@ -74,6 +103,8 @@ void watch_memory() {
 
 int main() {
   using namespace headrace;
+  for (const auto* workload : {&example::kBlur, &example::kProduct, &example::kLogistic, &example::kPrefixSum})
+    bench::simulate_scaling(*workload);
   bench::watch_memory();
   bench::time_planning(example::kBlur, 640 * kKiB);
   bench::time_planning(example::kProduct, 600 * kKiB);

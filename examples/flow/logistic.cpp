@@ -26,7 +26,7 @@ Array express(const std::vector<Array>& inputs, const Run& run) {
     const Array errors = 1 / (1 + apply(Function::exp, -matmul(samples, weights))) - (labels > 0);
     const Array gradient = matmul(samples.transpose(), errors) / samples.shape()[0];
     weights = (weights - kLearningRate * gradient).keep();
-    float steepest = 0;
+    float steepest = 1;
     run({{weights},
          {apply(Function::absolute, gradient).max(),
           headrace::Span(&steepest, sizeof steepest, headrace::Memory::host)}});

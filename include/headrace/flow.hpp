@@ -70,6 +70,7 @@ struct DeviceUse {
   std::uint64_t peak_bytes = 0;
   std::uint64_t uploaded_bytes = 0;
   std::uint64_t downloaded_bytes = 0;
+  std::uint64_t peer_bytes = 0;  // Copied to it from the other devices.
 };
 
 // What a run will do, or did. Peaks count what is kept, and gaps between tiles.
@@ -77,7 +78,7 @@ struct Report {
   std::uint64_t tasks = 0;
   std::string order;  // For people.
 
-  std::uint64_t bytes_moved = 0;        // To and from devices.
+  std::uint64_t bytes_moved = 0;        // To, from and between devices.
   std::uint64_t least_bytes_moved = 0;  // No order moves fewer.
   std::vector<DeviceUse> devices;
   // Between pinned memory and files, or memory that is not pinned.

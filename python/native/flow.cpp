@@ -153,7 +153,8 @@ void bind_reports(nb::module_& module) {
       .def_ro("name", &DeviceUse::name)
       .def_ro("peak_bytes", &DeviceUse::peak_bytes)
       .def_ro("uploaded_bytes", &DeviceUse::uploaded_bytes)
-      .def_ro("downloaded_bytes", &DeviceUse::downloaded_bytes);
+      .def_ro("downloaded_bytes", &DeviceUse::downloaded_bytes)
+      .def_ro("peer_bytes", &DeviceUse::peer_bytes);
   nb::class_<Report>(module, "FlowReport")
       .def_ro("tasks", &Report::tasks)
       .def_ro("order", &Report::order)

@@ -102,6 +102,9 @@ class Backend : public PinnedPool {
 
   // Of device memory, which counts against the budget, or of pinned memory, which does not. The device must outlive it.
   virtual std::unique_ptr<Arena> make_arena(std::uint64_t capacity, Memory memory) = 0;
+  // Lets the queues of a device of the same kind copy from an arena of this one's memory, before it has grown. False
+  // where they cannot.
+  virtual bool open_to_peer(Arena& /*arena*/, const Backend& /*peer*/) { return true; }
 
   // Memory that the kernels of other processes can reach, and the way to reach theirs. Each gives nothing where the
   // device cannot. The others must let go of it before its owner does.

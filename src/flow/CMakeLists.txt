@@ -29,6 +29,7 @@ target_sources(headrace_objects PRIVATE
   lower/sums.cpp
   lower/tiling.cpp
   open.cpp
+  plan/blocks.cpp
   plan/fifo.cpp
   plan/hazards.cpp
   plan/orders.cpp
@@ -37,6 +38,7 @@ target_sources(headrace_objects PRIVATE
   plan/plan.cpp
   plan/planned.cpp
   plan/schedulers.cpp
+  plan/shares.cpp
   plan/space.cpp
   plan/staging.cpp
   plan/task_graph.cpp

@@ -21,7 +21,7 @@ struct Both {
 class RandomGraph {
  public:
   RandomGraph(const Engine& engine, std::uint64_t seed)
-      : engine_(engine), random_(seed), lengths_{20 + random_() % 40, 20 + random_() % 40} {
+      : engine_(engine), random_(seed), lengths_{30 + random_() % 60, 30 + random_() % 60} {
     pool_.push_back(source({lengths_[0], lengths_[1]}));
   }
 

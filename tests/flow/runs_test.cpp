@@ -188,6 +188,21 @@ TEST_P(Runs, AreRefusedWhereATierIsTooSmall) {
   EXPECT_EQ(run(256 * kKiB, 0), std::nullopt);
 }
 
+TEST_P(Runs, ShareTilesBetweenUnequalDevicesWithoutReloading) {
+  const Engine engine({.devices = {device(), open()},
+                       .device_bytes = {256 * kKiB, 768 * kKiB},
+                       .host_bytes = kMiB,
+                       .tile_bytes = 4 * kKiB});
+  const Dense weights = Dense::random({3, 3}, random_);
+  const Array x = plain_.in(engine).keep();
+  const Array twice = x.convolve(weights.values, {3, 3}).convolve(weights.values, {3, 3});
+  const flow::Report report = engine.save(twice, folder_ / "out.npy");
+  EXPECT_EQ(report.devices[0].uploaded_bytes + report.devices[1].uploaded_bytes, 256 * kKiB);
+  EXPECT_GT(report.devices[0].peer_bytes + report.devices[1].peer_bytes, 0);
+  for (const flow::DeviceUse& use : report.devices) EXPECT_GT(use.downloaded_bytes, 32 * kKiB);
+  EXPECT_TRUE(equals(engine, engine.open(folder_ / "out.npy"), plain_.convolve(weights, {}).convolve(weights, {})));
+}
+
 TEST_P(Runs, TakeTurnsBetweenThreads) {
   const Engine engine = make_engine(16 * kKiB, 128 * kKiB, 64 * kKiB);
   const Array x = plain_.in(engine) + 0;

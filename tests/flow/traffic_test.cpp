@@ -34,8 +34,8 @@ class Traffic : public testing::TestWithParam<double> {
   [[nodiscard]] Array samples() const { return input({static_cast<std::uint64_t>(data_bytes() / 4 / 500), 500}); }
 
   static Report plan(const std::vector<Array>& arrays, Scheduler scheduler = Scheduler::planned,
-                     std::size_t devices = 1) {
-    flow::Machine machine{std::vector<flow::Processor>(devices, {"model", kMemory}), 64 * kGiB};
+                     std::size_t devices = 1, bool linked = true) {
+    flow::Machine machine{std::vector<flow::Processor>(devices, {"model", kMemory}), linked, 64 * kGiB};
     machine.channel_rates.fill(1e15);
     machine.channel_latency = 0;
     std::vector<flow::Output> outputs;
@@ -169,6 +169,27 @@ TEST_P(Traffic, DevicesShareTheWork) {
   }
   const Array blurred = blur(square(data_bytes()), 4);
   EXPECT_LT(plan({blurred}, Scheduler::data_aware, 8).bytes_moved, plan({blurred}, Scheduler::fifo, 8).bytes_moved);
+}
+
+TEST_P(Traffic, DevicesThatAreNotLinkedGoThroughTheHost) {
+  const Array blurred = blur(square(data_bytes()), 4);
+  const Report report = plan({blurred}, Scheduler::planned, 2, false);
+  EXPECT_EQ(report.devices[0].peer_bytes + report.devices[1].peer_bytes, 0);
+  EXPECT_GT(report.bytes_moved, plan({blurred}, Scheduler::planned, 2).bytes_moved);
+}
+
+TEST_P(Traffic, OnFourDevicesNoSchedulerMovesLess) {
+  const Array x = input({static_cast<std::uint64_t>(data_bytes() / 500), 500});
+  Array w = input({500});
+  for (int pass = 0; pass < 5; ++pass) w = w - matmul(x.transpose(), apply(flow::Function::tanh, matmul(x, w)));
+  for (const Array& result :
+       {blur(square(4 * data_bytes()), 16), matmul(square(data_bytes()), square(data_bytes())), w, x.cumsum(0)}) {
+    const Report report = plan({result}, Scheduler::planned, 4);
+    EXPECT_LT(report.expected_seconds, plan({result}).expected_seconds / 3);
+    // But for the carries of a prefix sum that is shared out.
+    for (const Scheduler other : kSchedulers)
+      EXPECT_LE(report.bytes_moved, 1.001 * plan({result}, other, 4).bytes_moved) << to_string(other);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(, Traffic, testing::Values(1.25, 2, 4),

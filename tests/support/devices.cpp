@@ -48,7 +48,13 @@ class StrictBackend final : public device::HostBackend {
 
   [[nodiscard]] std::byte* address(ConstSpan span) const override {
     if (span.memory() == Memory::host || span.empty()) return HostBackend::address(span);
-    std::byte* const real = find(span);
+    std::byte* real = find(span);
+    std::unique_lock lock(mutex_);
+    const auto peers = peers_;
+    lock.unlock();
+    for (const auto& peer : peers) {
+      if (const auto alive = peer.lock(); alive && real == nullptr) real = alive->find(span);
+    }
     if (real == nullptr) throw Error(Errc::device_failure, "a command reached outside device memory");
     return real;
   }
@@ -56,6 +62,13 @@ class StrictBackend final : public device::HostBackend {
   std::unique_ptr<device::Arena> make_arena(std::uint64_t capacity, Memory memory) override {
     if (memory == Memory::host) return HostBackend::make_arena(capacity, memory);
     return std::make_unique<FixedArena>(*this, capacity);
+  }
+
+  bool open_to_peer(device::Arena& /*arena*/, const Backend& peer) override {
+    const auto& strict = dynamic_cast<const StrictBackend&>(peer);
+    const std::lock_guard lock(strict.mutex_);
+    if (&strict != this) strict.peers_.push_back(std::static_pointer_cast<const StrictBackend>(shared_from_this()));
+    return true;
   }
 
   // A file in memory, which other processes open through /proc, stands in for CUDA IPC.
@@ -113,6 +126,7 @@ class StrictBackend final : public device::HostBackend {
 
   mutable std::mutex mutex_;
   mutable std::map<const std::byte*, Bytes> blocks_;
+  mutable std::vector<std::weak_ptr<const StrictBackend>> peers_;  // Whose memory its commands may reach too.
   std::mt19937 random_{1};
 };
 

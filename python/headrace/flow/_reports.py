@@ -13,6 +13,8 @@ class DeviceUse:
     peak_bytes: int
     uploaded_bytes: int
     downloaded_bytes: int
+    peer_bytes: int
+    """Copied to it from the other devices."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +25,7 @@ class Report:
     order: str
     """For people."""
     bytes_moved: int
-    """To and from devices."""
+    """To, from and between devices."""
     least_bytes_moved: int
     """No order moves fewer."""
     devices: tuple[DeviceUse, ...]
@@ -43,7 +45,7 @@ class Report:
     """Of the whole call, or 0 for a plan."""
 
     def __str__(self) -> str:
-        links = [(use.name, use.peak_bytes, use.uploaded_bytes, use.downloaded_bytes) for use in self.devices]
+        links = [(use.name, use.peak_bytes, use.uploaded_bytes + use.peer_bytes, use.downloaded_bytes) for use in self.devices]
         links.append(("host", self.peak_host_bytes, self.read_bytes, self.written_bytes))
         links.append(("spill", self.peak_spill_bytes, self.spill_written_bytes, self.spill_read_bytes))
         took = f"; took {self.seconds:.3g} s" if self.seconds else ""

@@ -19,6 +19,7 @@ class GpuArena final : public Arena {
     const ContextScope scope(context_);
     properties_.type = CU_MEM_ALLOCATION_TYPE_PINNED;
     properties_.location = {CU_MEM_LOCATION_TYPE_DEVICE, index};
+    admit(index);
     check(Driver::get().page_size(&page_, &properties_, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED), "ask for its page size");
     reserved_ = round_up(std::max<std::uint64_t>(capacity, 1), page_);
     check(Driver::get().reserve_addresses(&base_, reserved_, 0, 0, 0), "set addresses aside");
@@ -27,6 +28,13 @@ class GpuArena final : public Arena {
     shrink_to(0);
     const ContextScope scope(context_);
     Driver::get().free_addresses(base_, reserved_);
+  }
+
+  void admit(int index) {
+    if (std::none_of(access_.begin(), access_.end(),
+                     [&](const CUmemAccessDesc& each) { return each.location.id == index; })) {
+      access_.push_back({{CU_MEM_LOCATION_TYPE_DEVICE, index}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+    }
   }
 
   [[nodiscard]] Span span() const override { return {reinterpret_cast<void*>(base_), size_, Memory::device}; }
@@ -71,13 +79,13 @@ class GpuArena final : public Arena {
     driver.release_memory(piece);
     check(status, "map GPU memory");
     ends_.push_back(mapped() + size);
-    const CUmemAccessDesc access{properties_.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    check(driver.set_access(start, size, &access, 1), "map GPU memory");
+    check(driver.set_access(start, size, access_.data(), access_.size()), "map GPU memory");
   }
 
   CUcontext context_;
   Budget& budget_;
   CUmemAllocationProp properties_{};
+  std::vector<CUmemAccessDesc> access_;
   std::size_t page_ = 0;
   CUdeviceptr base_ = 0;
   std::uint64_t reserved_ = 0;
@@ -144,6 +152,8 @@ class PinnedArena final : public Arena {
 std::unique_ptr<Arena> make_gpu_arena(CUcontext context, int index, std::uint64_t capacity, Budget& budget) {
   return std::make_unique<GpuArena>(context, index, capacity, budget);
 }
+
+void admit_gpu(Arena& arena, int index) { dynamic_cast<GpuArena&>(arena).admit(index); }
 
 std::unique_ptr<Arena> make_pinned_arena(CUcontext context, std::uint64_t capacity, ThreadPool& workers) {
   return std::make_unique<PinnedArena>(context, capacity, workers);

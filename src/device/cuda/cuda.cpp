@@ -173,6 +173,14 @@ class CudaBackend final : public Backend {
                                     : make_pinned_arena(context_, capacity, workers());
   }
 
+  bool open_to_peer(Arena& arena, const Backend& peer) override {
+    const int other = dynamic_cast<const CudaBackend&>(peer).index_;
+    int possible = 1;
+    if (other != index_) check(cudaDeviceCanAccessPeer(&possible, other, index_), "ask whether two GPUs are linked");
+    if (possible != 0) admit_gpu(arena, other);
+    return possible != 0;
+  }
+
   std::optional<SharedMemory> allocate_shared(std::uint64_t size) override {
     SharedMemory shared{allocate(size)};
     const ContextScope scope(context_);

@@ -141,8 +141,8 @@ class Tiler {
                                    [&](ItemId id) { return node(id).as<Keep>() != nullptr && is_large(id); });
     const bool roomy = stays && node(arrays_.front()).bytes() <= machine.least_capacity() / 4;
     const std::uint64_t share = share_of_memory(machine, products || roomy ? kFewTilesInMemory : kTilesInMemory);
-    const std::uint64_t part =
-        std::bit_ceil(node(arrays_.front()).bytes() / (products ? kTilesInArray / 4 : kTilesInArray));
+    const std::uint64_t part = std::bit_ceil(node(arrays_.front()).bytes() / machine.processors.size() /
+                                             (products ? kTilesInArray / 4 : kTilesInArray));
     return stays ? share : std::min(share, std::max(part, kLeastPassingTile));
   }
 

@@ -17,12 +17,14 @@ struct Processor {
   double upload_rate = 50e9;
   double download_rate = 50e9;
   double duplex_rate = 90e9;  // Of both together.
+  double peer_rate = 300e9;   // From another device.
   double memory_rate = 2500e9;
   std::array<double, 3> flop_rates{600e12, 50e12, 50e12};  // By Precision.
   double latency = 4e-6;                                   // Of any command.
 
   [[nodiscard]] double upload_seconds(std::uint64_t bytes) const { return latency + bytes / upload_rate; }
   [[nodiscard]] double download_seconds(std::uint64_t bytes) const { return latency + bytes / download_rate; }
+  [[nodiscard]] double peer_seconds(std::uint64_t bytes) const { return latency + bytes / peer_rate; }
   [[nodiscard]] double task_seconds(const TaskGraph& graph, TaskId task) const {
     std::uint64_t bytes = 0;
     if (graph.stage_of(task).pattern == Stage::Pattern::stencil) {
@@ -48,6 +50,7 @@ struct Machine {
   }
 
   std::vector<Processor> processors;
+  bool linked = true;  // Each device can copy from every other.
   std::uint64_t host_capacity = 0;
   std::uint64_t spill_capacity = 0;
   std::array<double, kChannels> channel_rates{20e9, 20e9, 15e9, 2e9, 10e9, 2e9};

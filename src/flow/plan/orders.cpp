@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "flow/plan/blocks.hpp"
 #include "flow/plan/passes.hpp"
 
 namespace headrace::flow {
@@ -100,71 +101,67 @@ class Walk {
   bool backwards_ = false;
 };
 
-// Tasks of any stage that work on the same tiles get keys that are close.
-std::array<std::uint64_t, 4> sweep_key(const Stage& stage, const Position& at, bool backwards) {
-  std::array<std::uint64_t, 4> key{};
-  std::size_t count = 0;
-  for (std::size_t axis = 0; axis < at.size(); ++axis) {
-    if (stage.axes[axis] == kNone) continue;
-    const std::uint32_t index = backwards ? stage.counts[axis] - 1 - at[axis] : at[axis];
-    std::size_t slot = count++;
-    const std::uint64_t part = (std::uint64_t{stage.axes[axis]} + 1) << 32 | index;
-    for (; slot > 0 && key[slot - 1] > part; --slot) key[slot] = key[slot - 1];
-    key[slot] = part;
-  }
-  return key;
-}
-
-struct Blocks {
-  std::uint64_t down;
-  std::uint64_t across;
+struct Keyed {
+  std::array<std::uint64_t, 4> key;
+  TaskId task;
+  std::uint32_t owner;
 };
 
-// A block of result tiles stays in memory while the operands stream past. This gives the fewest of those.
-Blocks count_blocks(const TaskGraph& graph, const Stage& stage, std::uint64_t bytes, std::uint64_t terms) {
-  const std::uint64_t left = terms * graph.size(graph.inputs(stage.first)[0]);
-  const std::uint64_t right = terms * graph.size(graph.inputs(stage.first)[1]);
-  const std::uint64_t result = graph.size(graph.outputs(stage.first)[0]);
-  const std::uint64_t all_rows = stage.counts[1];
-  const std::uint64_t all_columns = stage.counts[2];
-  Blocks best{all_rows, all_columns};
-  double least = std::numeric_limits<double>::infinity();
-  for (std::uint64_t columns = 1; columns <= all_columns && columns * (right + result) + left <= bytes; ++columns) {
-    const std::uint64_t down = divide_up(all_rows, (bytes - columns * right - left) / (columns * result));
-    const std::uint64_t across = divide_up(all_columns, columns);
-    const double traffic =
-        static_cast<double>(across * all_rows) * left + static_cast<double>(down * all_columns) * right;
-    if (traffic >= least) continue;
-    least = traffic;
-    best = {down, across};
+// Tasks of any stage that work on the same tiles get keys that are close, and the same owner.
+Keyed locate(const TaskGraph& graph, TaskId task, const Shares& shares, bool backwards) {
+  const Stage& stage = graph.stage_of(task);
+  std::array<std::tuple<std::uint32_t, std::uint32_t, std::uint32_t>, 4> axes;
+  for (std::size_t axis = 0; axis < axes.size(); ++axis)
+    axes[axis] = {stage.axes[axis], graph.tasks[task].at[axis], stage.counts[axis]};
+  std::sort(axes.begin(), axes.end());
+  Keyed keyed{{}, task, kNone};
+  for (std::size_t slot = 0; slot < axes.size() && std::get<0>(axes[slot]) != kNone; ++slot) {
+    const auto [number, index, count] = axes[slot];
+    const Shares::Turn turn = slot == 0 ? shares.turn(index, count, backwards)
+                                        : Shares::Turn{keyed.owner, backwards ? count - 1 - index : index};
+    keyed.key[slot] = (std::uint64_t{number} + 1) << 32 | turn.when;
+    keyed.owner = turn.device;
   }
-  return best;
+  return keyed;
 }
 
-void walk_in_blocks(Walk& walk, const TaskGraph& graph, const Stage& stage, const Recipe& recipe) {
-  const auto [batches, rows, columns, depth] = stage.counts;
-  const std::uint32_t terms = std::min(recipe.terms, depth);
-  const auto [down, across] = count_blocks(graph, stage, recipe.block_bytes, terms);
-  for (std::uint64_t block = 0; block < batches * down * across; ++block) {
-    const std::uint64_t batch = block / across / down;
-    const std::uint64_t y = block / across % down;
-    const std::uint64_t x = y % 2 == 0 ? block % across : across - 1 - block % across;
-    // A term pulls in those before it.
-    for (std::uint32_t k = (depth - 1) % terms; k < depth; k += terms) {
-      // The last blocks, whose last tiles may be short, have the most.
-      for (std::uint64_t row = y * rows / down; row < (y + 1) * rows / down; ++row) {
-        for (std::uint64_t column = x * columns / across; column < (x + 1) * columns / across; ++column) {
-          walk.visit(stage.first + ((batch * rows + row) * columns + column) * depth + k);
-        }
-      }
+// The devices' blocks in turns, a task at a time.
+void walk_in_blocks(Walk& walk, const TaskGraph& graph, const Stage& stage, const Recipe& recipe, const Shares& shares,
+                    std::vector<std::uint32_t>& owners) {
+  const std::uint32_t columns = stage.counts[2];
+  std::vector<double> work(stage.counts[1] * columns);
+  for (std::size_t tile = 0; tile < work.size(); ++tile)
+    work[tile] = graph.tasks[stage.first + tile * stage.counts[3]].flops;
+  const std::vector<std::uint32_t> of_tile = shares.divide(work, columns);
+  std::vector<std::pair<double, TaskId>> turns;
+  for (std::uint32_t device = 0; device < shares.devices(); ++device) {
+    Shares::Range high{kNone, 0};
+    Shares::Range wide{kNone, 0};
+    for (std::uint32_t tile = 0; tile < of_tile.size(); ++tile) {
+      if (of_tile[tile] != device) continue;
+      high = {std::min(high.first, tile / columns), tile / columns + 1};
+      wide = {std::min(wide.first, tile % columns), std::max(wide.end, tile % columns + 1)};
+    }
+    if (high.end == 0) continue;
+    std::vector<TaskId> tasks = list_in_blocks(graph, stage, high, wide, recipe);
+    std::erase_if(tasks, [&](TaskId task) {
+      return of_tile[graph.tasks[task].at[1] * columns + graph.tasks[task].at[2]] != device;
+    });
+    for (std::size_t at = 0; at < tasks.size(); ++at) {
+      turns.emplace_back(static_cast<double>(at) / tasks.size(), tasks[at]);
+      if (!owners.empty()) owners[tasks[at]] = device;
     }
   }
+  if (shares.devices() > 1) std::sort(turns.begin(), turns.end());
+  for (const auto& [when, task] : turns) walk.visit(task);
 }
 
-std::vector<TaskId> sweep(const TaskGraph& graph, const Recipe& recipe) {
+Order sweep(const TaskGraph& graph, const Recipe& recipe, const Shares& shares) {
   const Passes passes(graph, recipe);
   Walk walk(graph, &passes);
-  std::vector<std::pair<std::array<std::uint64_t, 4>, TaskId>> keyed;
+  std::vector<std::uint32_t> owners(shares.devices() > 1 ? graph.tasks.size() : 0);
+  for (TaskId task = 0; task < owners.size(); ++task) owners[task] = locate(graph, task, shares, false).owner;
+  std::vector<Keyed> keyed;
   for (std::uint32_t index = 0; index < passes.all.size(); ++index) {
     const Passes::Pass& pass = passes.all[index];
     walk.set_pass(index, pass.backwards);
@@ -172,17 +169,23 @@ std::vector<TaskId> sweep(const TaskGraph& graph, const Recipe& recipe) {
     for (const StageId id : pass.leaders) {
       const Stage& stage = graph.stages[id];
       if (stage.pattern == Pattern::product && recipe.block_bytes != 0) {
-        walk_in_blocks(walk, graph, stage, recipe);
+        walk_in_blocks(walk, graph, stage, recipe, shares, owners);
         continue;
       }
-      for (TaskId task = stage.first; task < stage.end; ++task) {
-        keyed.emplace_back(sweep_key(stage, graph.tasks[task].at, pass.backwards), task);
-      }
+      for (TaskId task = stage.first; task < stage.end; ++task)
+        keyed.push_back(locate(graph, task, shares, pass.backwards));
     }
-    std::sort(keyed.begin(), keyed.end());
-    for (const auto& [key, task] : keyed) walk.visit(task);
+    std::sort(keyed.begin(), keyed.end(),
+              [](const Keyed& a, const Keyed& b) { return std::tie(a.key, a.task) < std::tie(b.key, b.task); });
+    for (const Keyed& each : keyed) walk.visit(each.task);
   }
-  return walk.finish();
+  // A step on one tile stays where that was made, as after a product.
+  for (TaskId task = 0; task < owners.size(); ++task) {
+    if (graph.stage_of(task).pattern != Pattern::local || graph.tasks[task].inputs != 1) continue;
+    if (const TaskId producer = graph.values[graph.inputs(task).front()].producer; producer != kNone)
+      owners[task] = owners[producer];
+  }
+  return {walk.finish(), std::move(owners)};
 }
 
 std::vector<TaskId> depth_first(const TaskGraph& graph) {
@@ -227,9 +230,9 @@ std::string Recipe::describe(const TaskGraph& graph) const {
   return text;
 }
 
-std::vector<TaskId> make_order(const TaskGraph& graph, const Recipe& recipe) {
-  if (recipe.kind == Recipe::Kind::sweep) return sweep(graph, recipe);
-  return recipe.kind == Recipe::Kind::depth_first ? depth_first(graph) : as_submitted(graph, recipe);
+Order make_order(const TaskGraph& graph, const Recipe& recipe, const Shares& shares) {
+  if (recipe.kind == Recipe::Kind::sweep) return sweep(graph, recipe, recipe.shared_out ? shares : Shares({1}));
+  return {recipe.kind == Recipe::Kind::depth_first ? depth_first(graph) : as_submitted(graph, recipe)};
 }
 
 }  // namespace headrace::flow

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "flow/plan/shares.hpp"
 #include "flow/plan/task_graph.hpp"
 
 // The orders that the `planned` scheduler tries.
@@ -27,12 +28,19 @@ struct Recipe {
   std::uint64_t block_bytes = 0;
   // The terms that each tile of a block takes in at a time. With more, tiles are finished and leave one by one.
   std::uint32_t terms = 1;
+  // In a sweep, each device has its own stretch of the tiles.
+  bool shared_out = true;
 
   // For people.
   [[nodiscard]] std::string describe(const TaskGraph& graph) const;
 };
 
-// Every task once, after its producers.
-std::vector<TaskId> make_order(const TaskGraph& graph, const Recipe& recipe);
+struct Order {
+  std::vector<TaskId> tasks;  // Each once, after its producers.
+  // By task: its device, or kNone for wherever suits it then. Empty if that is so for all.
+  std::vector<std::uint32_t> owners;
+};
+
+Order make_order(const TaskGraph& graph, const Recipe& recipe, const Shares& shares);
 
 }  // namespace headrace::flow

@@ -37,9 +37,7 @@ Placer::Placer(const TaskGraph& graph, const Machine& machine, std::uint64_t res
                                .reserve = std::min(reserve, capacity / 4),
                                .least_hole = graph.largest_value / 4,
                                .most_dead = std::max(reserve, 32 * graph.largest_value)};
-    units_.push_back({Space(limits, scratch_ + 1, [this, device](ValueId value) {
-      if (value != scratch_ && graph_.values[value].origin == Access::none) store(value, device);
-    })});
+    units_.push_back({Space(limits, scratch_ + 1, [this, device](ValueId value) { evict(value, device); })});
   }
   for (ValueId value = 0; value < states_.size(); ++value) {
     const Access origin = graph.values[value].origin;
@@ -62,10 +60,14 @@ std::int64_t Placer::rank(std::uint32_t next_use) const {
   return next_use != kNone ? next_use : kAfterTheRun - step_;
 }
 
-std::size_t Placer::holder(ValueId value) const {
-  std::size_t device = 0;
-  while (device < units_.size() && !holds(device, value)) ++device;
-  return device;
+std::size_t Placer::holder(ValueId value, std::size_t other_than) const {
+  std::size_t best = units_.size();
+  for (std::size_t device = 0; device < units_.size(); ++device) {
+    if (device == other_than || !holds(device, value)) continue;
+    if (best == units_.size() || units_[device].space.slot(value).ready < units_[best].space.slot(value).ready)
+      best = device;
+  }
+  return best;
 }
 
 bool Placer::fits(TaskId task, std::size_t device) const {
@@ -89,12 +91,17 @@ double Placer::would_end(TaskId task, std::size_t device) const {
       continue;
     }
     const Value& value = graph_.values[input];
-    double available = states_[input].on_host_at;
-    if (!states_[input].on_host && value.origin == Access::none) {
-      const Unit& other = units_[holder(input)];
-      available = std::max(other.downloaded, other.space.slot(input).ready) + processor.download_seconds(value.bytes);
+    const std::size_t source = holder(input);
+    if (machine_.linked && source != units_.size()) {
+      uploaded = std::max(uploaded, units_[source].space.slot(input).ready) + processor.peer_seconds(value.bytes);
+    } else {
+      double available = states_[input].on_host_at;
+      if (!states_[input].on_host && value.origin == Access::none) {
+        available = std::max(units_[source].downloaded, units_[source].space.slot(input).ready) +
+                    processor.download_seconds(value.bytes);
+      }
+      uploaded = std::max(uploaded, available) + processor.upload_seconds(value.bytes);
     }
-    uploaded = std::max(uploaded, available) + processor.upload_seconds(value.bytes);
     start = std::max(start, uploaded);
   }
   return start + processor.task_seconds(graph_, task);
@@ -204,19 +211,27 @@ bool Placer::try_to_reserve(TaskId task, std::size_t device) {
 }
 
 void Placer::upload(ValueId value, std::size_t device, TaskId gate) {
-  const Value& described = graph_.values[value];
-  const bool direct = described.origin == Access::direct;
-  for (std::size_t other = 0; !direct && other < units_.size(); ++other) {
-    if (other != device && holds(other, value)) store(value, other);
-  }
+  const std::uint64_t bytes = graph_.values[value].bytes;
+  const Processor& processor = machine_.processors[device];
   Unit& unit = units_[device];
   Space::Slot& slot = unit.space.slot(value);
-  const double start =
-      std::max({unit.uploaded, slot.busy_until, states_[value].on_host_at, gate != kNone ? ends_[gate] : 0});
-  slot.ready = slot.busy_until = unit.uploaded = start + machine_.processors[device].upload_seconds(described.bytes);
-  unit.bytes_moved += described.bytes;
+  const double start = std::max({unit.uploaded, slot.busy_until, gate != kNone ? ends_[gate] : 0});
+  Place from{graph_.values[value].origin == Access::direct ? kOutside : kHost};
+  if (const std::size_t source = holder(value, device); source != units_.size() && machine_.linked) {
+    Space::Slot& original = units_[source].space.slot(value);
+    from = {tier_of(source), original.offset};
+    unit.uploaded = std::max(start, original.ready) + processor.peer_seconds(bytes);
+    unit.peer_bytes += bytes;
+    original.busy_until = std::max(original.busy_until, unit.uploaded);
+    original.downloaded = true;
+  } else {
+    if (source != units_.size() && from.tier == kHost) store(value, source);
+    unit.uploaded = std::max(start, states_[value].on_host_at) + processor.upload_seconds(bytes);
+    unit.link_bytes += bytes;
+  }
+  slot.ready = slot.busy_until = unit.uploaded;
   draft_.commands.push_back({.value = value,
-                             .from = {direct ? kOutside : kHost},
+                             .from = from,
                              .to = {tier_of(device), slot.offset},
                              .gate = gate != kNone ? command_of_[gate] : kNone});
   note(value, device);
@@ -227,7 +242,7 @@ double Placer::download(ValueId value, std::size_t device, Tier to, TaskId deliv
   Space::Slot& slot = unit.space.slot(value);
   const std::uint64_t bytes = graph_.values[value].bytes;
   unit.downloaded = std::max(unit.downloaded, slot.ready) + machine_.processors[device].download_seconds(bytes);
-  unit.bytes_moved += bytes;
+  unit.link_bytes += bytes;
   slot.busy_until = std::max(slot.busy_until, unit.downloaded);
   slot.downloaded = true;
   draft_.commands.push_back({.value = value, .task = delivery, .from = {tier_of(device), slot.offset}, .to = {to}});
@@ -237,6 +252,15 @@ double Placer::download(ValueId value, std::size_t device, Tier to, TaskId deliv
 void Placer::store(ValueId value, std::size_t device) {
   State& state = states_[value];
   if (!std::exchange(state.on_host, true)) state.on_host_at = download(value, device, kHost, kNone);
+}
+
+// Only the last device to let go of a value writes it back.
+void Placer::evict(ValueId value, std::size_t device) {
+  if (value == scratch_ || graph_.values[value].origin != Access::none) return;
+  for (std::size_t other = 0; other < units_.size(); ++other) {
+    if (other != device && units_[other].space.retains(value)) return;
+  }
+  store(value, device);
 }
 
 void Placer::release(TaskId task) {
@@ -258,7 +282,7 @@ void Placer::note(ValueId value, std::size_t device) const {
 
 std::uint64_t Placer::bytes_moved() const {
   std::uint64_t bytes = 0;
-  for (const Unit& unit : units_) bytes += unit.bytes_moved;
+  for (const Unit& unit : units_) bytes += unit.link_bytes + unit.peer_bytes;
   return bytes;
 }
 
@@ -267,7 +291,7 @@ double Placer::cost() const {
   for (std::size_t device = 0; device < units_.size(); ++device) {
     const Unit& unit = units_[device];
     seconds =
-        std::max({seconds, unit.computed, unit.downloaded, unit.bytes_moved / machine_.processors[device].duplex_rate});
+        std::max({seconds, unit.computed, unit.downloaded, unit.link_bytes / machine_.processors[device].duplex_rate});
   }
   return seconds + cost_of_bytes(bytes_moved(), machine_.processors.front());
 }

@@ -69,7 +69,8 @@ class Placer {
     double uploaded = 0;
     double computed = 0;
     double downloaded = 0;
-    std::uint64_t bytes_moved = 0;
+    std::uint64_t link_bytes = 0;
+    std::uint64_t peer_bytes = 0;
   };
 
   struct State {
@@ -80,13 +81,15 @@ class Placer {
 
   [[nodiscard]] std::int64_t now() const { return foresight_ != nullptr ? step_ : -step_; }
   [[nodiscard]] std::int64_t rank(std::uint32_t next_use) const;
-  [[nodiscard]] std::size_t holder(ValueId value) const;
+  // The device, but for `other_than`, that has the value soonest. As many as there are devices if none has it.
+  [[nodiscard]] std::size_t holder(ValueId value, std::size_t other_than = kNone) const;
 
   void reserve_memory(TaskId task, std::size_t device);
   [[nodiscard]] bool try_to_reserve(TaskId task, std::size_t device);
   void upload(ValueId value, std::size_t device, TaskId gate);
   double download(ValueId value, std::size_t device, Tier to, TaskId delivery);
   void store(ValueId value, std::size_t device);
+  void evict(ValueId value, std::size_t device);
   void release(TaskId task);
   void note(ValueId value, std::size_t device) const;
 

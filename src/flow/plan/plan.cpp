@@ -40,6 +40,7 @@ double seconds_of(const Command& command, const TaskGraph& graph, const Machine&
            bytes / machine.channel_rates[static_cast<std::size_t>(channel_of(graph, command))];
   }
   const Processor& processor = machine.processors[device_of(lane)];
+  if (command.between_devices()) return processor.peer_seconds(bytes);
   return work_of(lane) == Work::upload ? processor.upload_seconds(bytes) : processor.download_seconds(bytes);
 }
 
@@ -52,7 +53,7 @@ void simulate(Plan& plan, const TaskGraph& graph, const Machine& machine) {
     const Lane lane = command.lane();
     for (const CommandId earlier : plan.waits(id)) lanes[lane] = std::max(lanes[lane], ends[earlier]);
     ends[id] = lanes[lane] += plan.seconds.emplace_back(seconds_of(command, graph, machine));
-    if (is_on_device(lane) && !command.computes()) {
+    if (is_on_device(lane) && !command.computes() && !command.between_devices()) {
       link_seconds[device_of(lane)] +=
           graph.values[command.value].bytes / machine.processors[device_of(lane)].duplex_rate;
     }
@@ -120,7 +121,9 @@ Report describe(const Plan& plan, const TaskGraph& graph, const Machine& machine
       (command.to.tier == kSpill ? report.spill_written_bytes : report.written_bytes) += bytes;
     } else {
       DeviceUse& use = report.devices[device_of(lane)];
-      (work_of(lane) == Work::upload ? use.uploaded_bytes : use.downloaded_bytes) += bytes;
+      (command.between_devices()       ? use.peer_bytes
+       : work_of(lane) == Work::upload ? use.uploaded_bytes
+                                       : use.downloaded_bytes) += bytes;
       report.bytes_moved += bytes;
     }
   }

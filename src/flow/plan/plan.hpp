@@ -30,6 +30,7 @@ constexpr Tier tier_of(std::size_t device) { return kFirstDevice + device; }
 // Runs a task, with its scratch at `to`, or copies a value between two tiers.
 struct Command {
   [[nodiscard]] bool computes() const { return value == kNone; }
+  [[nodiscard]] bool between_devices() const { return from.tier >= kFirstDevice && to.tier >= kFirstDevice; }
   [[nodiscard]] Lane lane() const {
     if (computes()) return lane_of(to.tier - kFirstDevice, Work::compute);
     if (to.tier >= kFirstDevice) return lane_of(to.tier - kFirstDevice, Work::upload);

@@ -16,7 +16,8 @@ struct Candidate {
 };
 
 // The likeliest first.
-std::vector<Candidate> list_candidates(const TaskGraph& graph, std::uint64_t memory) {
+std::vector<Candidate> list_candidates(const TaskGraph& graph, const Machine& machine) {
+  const std::uint64_t memory = machine.least_capacity();
   const auto count = [&](Pattern pattern) {
     return std::count_if(graph.stages.begin(), graph.stages.end(),
                          [&](const Stage& stage) { return stage.pattern == pattern; });
@@ -32,6 +33,7 @@ std::vector<Candidate> list_candidates(const TaskGraph& graph, std::uint64_t mem
     candidates.push_back({recipe, reserve});
   };
   add({}, usual_reserve);
+  if (machine.processors.size() > 1) add({.shared_out = false}, usual_reserve);
   if (!graph.residents.empty()) add({.backwards_first = true}, usual_reserve);
   if (count(Pattern::product) != 0) {
     // A block may count on more memory than there is, since the tiles at its edges are smaller.
@@ -55,8 +57,9 @@ std::vector<Candidate> list_candidates(const TaskGraph& graph, std::uint64_t mem
   return candidates;
 }
 
-// Where the task would end soonest, counting against each device the bytes that it would have to fetch.
-std::size_t choose_device(const Placer& placer, const Machine& machine, TaskId task) {
+// Its owner, or else where it would end soonest, counting against each device the bytes that it would have to fetch.
+std::size_t choose_device(const Placer& placer, const Machine& machine, TaskId task, std::uint32_t owner) {
+  if (owner != kNone && placer.fits(task, owner)) return owner;
   std::size_t best = 0;
   double least = std::numeric_limits<double>::infinity();
   for (std::size_t device = 0; placer.devices() > 1 && device < placer.devices(); ++device) {
@@ -91,12 +94,18 @@ double least_cost(const TaskGraph& graph, const Machine& machine) {
 
 void enter_planned(Contest& contest, const TaskGraph& graph, const Machine& machine) {
   const double good_enough = 1.03 * least_cost(graph, machine);
-  for (const Candidate& candidate : list_candidates(graph, machine.least_capacity())) {
-    const std::vector<TaskId> order = make_order(graph, candidate.recipe);
-    const Foresight foresight(graph, order);
+  std::vector<std::uint64_t> capacities(machine.processors.size());
+  std::transform(machine.processors.begin(), machine.processors.end(), capacities.begin(),
+                 [](const Processor& each) { return each.capacity; });
+  const Shares shares(capacities);
+  for (const Candidate& candidate : list_candidates(graph, machine)) {
+    const Order order = make_order(graph, candidate.recipe, shares);
+    const Foresight foresight(graph, order.tasks);
     const auto schedule = [&](Placer& placer) {
-      for (auto task = order.begin(); task != order.end() && !contest.lost(placer); ++task) {
-        graph.delivers(*task) ? placer.deliver(*task) : placer.place(*task, choose_device(placer, machine, *task));
+      for (auto task = order.tasks.begin(); task != order.tasks.end() && !contest.lost(placer); ++task) {
+        const std::uint32_t owner = order.owners.empty() ? kNone : order.owners[*task];
+        graph.delivers(*task) ? placer.deliver(*task)
+                              : placer.place(*task, choose_device(placer, machine, *task, owner));
       }
     };
     contest.enter(candidate.reserve, &foresight, schedule, [&] { return candidate.recipe.describe(graph); });

@@ -36,6 +36,10 @@ class Space {
   Space(const Limits& limits, std::size_t values, std::function<void(ValueId)> save);
 
   [[nodiscard]] bool holds(ValueId value) const { return block_of_[value] != kNone; }
+  // And has not evicted it.
+  [[nodiscard]] bool retains(ValueId value) const {
+    return holds(value) && blocks_[block_of_[value]].state != State::evicted;
+  }
   [[nodiscard]] Slot& slot(ValueId value) { return blocks_[block_of_[value]].slot; }
   [[nodiscard]] const Slot& slot(ValueId value) const { return blocks_[block_of_[value]].slot; }
   [[nodiscard]] std::uint64_t size(ValueId value) const { return blocks_[block_of_[value]].size; }

@@ -194,6 +194,7 @@ class Executor {
   }
 
   static const char* label_of(const Command& command) {
+    if (command.between_devices()) return "copy from a peer";
     if (is_on_device(command.lane())) return work_of(command.lane()) == Work::upload ? "upload" : "download";
     if (command.lane() == kReadLane) return command.from.tier == kSpill ? "unspill" : "read";
     return command.to.tier == kSpill ? "spill" : "write";

@@ -65,6 +65,8 @@ Tiers::Tiers(const EngineOptions& options)
     const Stream& computing = streams_[lane_of(index, Work::compute)];
     kernels_.push_back(is_gpu(device) ? make_cuda_kernels(computing) : make_host_kernels(computing));
     arenas_.push_back(device.backend().make_arena(budgets_.device_bytes[index], Memory::device));
+    for (const Device& peer : devices_)
+      linked_ = device.backend().open_to_peer(*arenas_.back(), peer.backend()) && linked_;
   }
 }
 
@@ -81,7 +83,7 @@ void Tiers::shrink_to(std::span<const std::uint64_t> sizes) {
 }
 
 Machine Tiers::survey() {
-  Machine machine{.host_capacity = budgets_.host_bytes, .spill_capacity = budgets_.spill_bytes};
+  Machine machine{.linked = linked_, .host_capacity = budgets_.host_bytes, .spill_capacity = budgets_.spill_bytes};
   const double copying = std::min(3e9 * streams_.front().device().backend().workers().size(), 30e9);
   machine.channel_rates = {copying, copying, copying, 1.5e9, copying, 1.5e9};
   for (std::size_t device = 0; device < devices_.size(); ++device) {
@@ -90,6 +92,7 @@ Machine Tiers::survey() {
     kernels_[device]->estimate(processor);
     if (on_gpus()) time_link(device, processor);
   }
+  machine.processors.front().peer_rate = machine.processors.back().peer_rate;
   return machine;
 }
 
@@ -101,22 +104,26 @@ void Tiers::time_link(std::size_t device, Processor& processor) {
   arenas_[tier_of(device)]->grow_to(2 * kSize);
   const Stream& up = streams_[lane_of(device, Work::upload)];
   const Stream& down = streams_[lane_of(device, Work::download)];
-  const auto rate = [&](bool uploads, bool downloads) {
+  const auto rate = [&](const auto&... copies) {
     const auto start = std::chrono::steady_clock::now();
-    for (int copy = 0; copy < kCopies; ++copy) {
-      if (uploads) up.copy(span({tier_of(device), 0}, kSize), span({kHost, 0}, kSize));
-      if (downloads) down.copy(span({kHost, kSize}, kSize), span({tier_of(device), kSize}, kSize));
-    }
+    for (int round = 0; round < kCopies; ++round) (copies(), ...);
     up.synchronize();
     down.synchronize();
-    return (uploads && downloads ? 2 : 1) * kCopies * kSize /
+    return sizeof...(copies) * kCopies * kSize /
            std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
-  rate(true, true);
-  processor.upload_rate = std::max(rate(true, false), rate(true, false));
-  processor.download_rate = std::max(rate(false, true), rate(false, true));
+  const auto upload = [&] { up.copy(span({tier_of(device), 0}, kSize), span({kHost, 0}, kSize)); };
+  const auto download = [&] { down.copy(span({kHost, kSize}, kSize), span({tier_of(device), kSize}, kSize)); };
+  rate(upload, download);
+  processor.upload_rate = std::max(rate(upload), rate(upload));
+  processor.download_rate = std::max(rate(download), rate(download));
   processor.duplex_rate =
-      std::max({rate(true, true), rate(true, true), processor.upload_rate, processor.download_rate});
+      std::max({rate(upload, download), rate(upload, download), processor.upload_rate, processor.download_rate});
+  processor.peer_rate = processor.upload_rate;
+  if (!linked_ || device == 0 || arenas_[tier_of(0)]->span().size() < kSize) return;
+  const auto from_peer = [&] { up.copy(span({tier_of(device), 0}, kSize), span({tier_of(0), 0}, kSize)); };
+  rate(from_peer);
+  processor.peer_rate = rate(from_peer);
 }
 
 }  // namespace headrace::flow

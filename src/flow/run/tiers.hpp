@@ -43,6 +43,7 @@ class Tiers {
   std::vector<Stream> streams_;
   std::vector<std::unique_ptr<Kernels>> kernels_;
   std::vector<std::unique_ptr<device::Arena>> arenas_;  // By tier.
+  bool linked_ = true;
 };
 
 }  // namespace headrace::flow

@@ -21,7 +21,7 @@ class HostKernels final : public Kernels {
     const double cores = workers_.size();
     processor.memory_rate = std::min(cores * 5e9, 100e9);
     processor.flop_rates = {cores * 40e9, cores * 60e9, cores * 30e9};
-    processor.upload_rate = processor.download_rate = 10e9;
+    processor.upload_rate = processor.download_rate = processor.peer_rate = 10e9;
     processor.duplex_rate = 15e9;
     processor.latency = 20e-6;
   }
