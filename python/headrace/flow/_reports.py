@@ -45,7 +45,10 @@ class Report:
     """Of the whole call, or 0 for a plan."""
 
     def __str__(self) -> str:
-        links = [(use.name, use.peak_bytes, use.uploaded_bytes + use.peer_bytes, use.downloaded_bytes) for use in self.devices]
+        links = [
+            (use.name, use.peak_bytes, use.uploaded_bytes + use.peer_bytes, use.downloaded_bytes)
+            for use in self.devices
+        ]
         links.append(("host", self.peak_host_bytes, self.read_bytes, self.written_bytes))
         links.append(("spill", self.peak_spill_bytes, self.spill_written_bytes, self.spill_read_bytes))
         took = f"; took {self.seconds:.3g} s" if self.seconds else ""
