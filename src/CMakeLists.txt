@@ -1,11 +1,13 @@
 # The tests link these objects too, and so reach what the shared library hides.
 add_library(headrace_objects OBJECT
+  base/draft.cpp
   base/error.cpp
   base/file.cpp
   base/memory.cpp
   base/printable.cpp
   base/sizes.cpp
   base/threads.cpp
+  base/token.cpp
   base/trace.cpp
   base/version.cpp
   device/backend.cpp

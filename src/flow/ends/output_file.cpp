@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <random>
-
 #include "base/error.hpp"
 #include "formats/npy.hpp"
 
@@ -25,11 +23,6 @@ std::filesystem::path resolve(const std::filesystem::path& path) {
   return folder / target.filename();
 }
 
-std::string make_hidden_name() {
-  std::random_device random;
-  return fmt::format(".headrace-{:08x}{:08x}", random(), random());
-}
-
 }  // namespace
 
 OutputFile::OutputFile(const std::filesystem::path& path, DType type, const Shape& shape)
@@ -42,23 +35,14 @@ OutputFile::OutputFile(const std::filesystem::path& path, DType type, const Shap
   const Bytes header = formats::npy_header(type, shape);
   const FileLayout layout{header.size(), pad(shape), size_of(type)};
   create();
-  try {
-    file_->set_path(path);
-    if (existing) ::fchmod(file_->fd(), existing->st_mode & 0777);
-    const auto size = static_cast<off_t>(layout.offset + volume(layout.extent) * layout.element_size);
-    if (::fallocate(file_->fd(), 0, 0, size) != 0 && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
-      fail_system("create", path.string());
-    }
-    file_->write_at(0, header);
-    endpoint_ = make_file_endpoint(file_, layout);
-  } catch (...) {
-    if (!hidden_name_.empty()) ::unlinkat(folder_.fd(), hidden_name_.c_str(), 0);
-    throw;
+  file_->set_path(path);
+  if (existing) ::fchmod(file_->fd(), existing->st_mode & 0777);
+  const auto size = static_cast<off_t>(layout.offset + volume(layout.extent) * layout.element_size);
+  if (::fallocate(file_->fd(), 0, 0, size) != 0 && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
+    fail_system("create", path.string());
   }
-}
-
-OutputFile::~OutputFile() {
-  if (!hidden_name_.empty()) ::unlinkat(folder_.fd(), hidden_name_.c_str(), 0);
+  file_->write_at(0, header);
+  endpoint_ = make_file_endpoint(file_, layout);
 }
 
 void OutputFile::create() {
@@ -70,25 +54,22 @@ void OutputFile::create() {
     // If the folder is at fault, the other way says so too.
   }
   if (file_) return;
-  const std::string name = make_hidden_name();
+  const std::string& name = draft_.emplace(folder_).name();
   file_ = std::make_shared<PosixFile>(folder_.open_child(name, O_CREAT | O_EXCL | O_WRONLY));
-  hidden_name_ = name;
 }
 
 void OutputFile::seal() {
   file_->sync();
-  if (!hidden_name_.empty()) return;
-  const std::string name = make_hidden_name();
+  if (draft_) return;
   const std::string open_file = fmt::format("/proc/self/fd/{}", file_->fd());
-  if (::linkat(AT_FDCWD, open_file.c_str(), folder_.fd(), name.c_str(), AT_SYMLINK_FOLLOW) != 0)
+  const std::string& name = draft_.emplace(folder_).name();
+  if (::linkat(AT_FDCWD, open_file.c_str(), folder_.fd(), name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
     fail_system("create", file_->path());
-  hidden_name_ = name;
+  }
 }
 
 void OutputFile::publish() {
-  if (::renameat(folder_.fd(), hidden_name_.c_str(), folder_.fd(), target_.filename().c_str()) != 0)
-    fail_system("create", file_->path());
-  hidden_name_.clear();
+  draft_->commit(target_.filename(), true);
   folder_.sync();
 }
 

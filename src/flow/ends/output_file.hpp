@@ -2,8 +2,9 @@
 
 #include <filesystem>
 #include <memory>
-#include <string>
+#include <optional>
 
+#include "base/draft.hpp"
 #include "flow/ends/endpoint.hpp"
 
 namespace headrace::flow {
@@ -16,7 +17,6 @@ class OutputFile {
   OutputFile(const std::filesystem::path& path, DType type, const Shape& shape);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile();
 
   // Beyond any symlinks.
   [[nodiscard]] const std::filesystem::path& target() const { return target_; }
@@ -33,7 +33,7 @@ class OutputFile {
   PosixFile folder_;
   std::shared_ptr<PosixFile> file_;
   std::shared_ptr<Endpoint> endpoint_;
-  std::string hidden_name_;
+  std::optional<Draft> draft_;  // Once it has a name.
 };
 
 }  // namespace headrace::flow

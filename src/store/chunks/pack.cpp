@@ -1,6 +1,7 @@
 #include "store/chunks/pack.hpp"
 
 #include "base/file.hpp"
+#include "base/token.hpp"
 #include "kernels/host/blake3.hpp"
 #include "store/disk/layout.hpp"
 #include "store/disk/wire.hpp"

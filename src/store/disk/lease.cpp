@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/token.hpp"
 #include "store/disk/layout.hpp"
 #include "store/disk/process.hpp"
 #include "store/disk/wire.hpp"

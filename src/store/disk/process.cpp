@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "base/error.hpp"
+#include "base/token.hpp"
 #include "kernels/host/blake3.hpp"
 #include "store/disk/wire.hpp"
 

@@ -1,7 +1,5 @@
 #include "store/disk/wire.hpp"
 
-#include <sys/random.h>
-
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -92,12 +90,6 @@ Footer read_footer(const Disk::Input& input, std::string_view magic, std::string
   Bytes sealed(size);
   input.read(end - size, sealed);
   return {unseal(magic, sealed, path), end - size};
-}
-
-std::string random_token() {
-  std::array<std::byte, kTokenSize / 2> bytes{};
-  if (::getentropy(bytes.data(), bytes.size()) != 0) fail_system("get", "random bytes");
-  return hex(bytes);
 }
 
 bool is_hex(std::string_view text) { return text.find_first_not_of("0123456789abcdef") == std::string_view::npos; }

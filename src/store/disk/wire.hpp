@@ -68,9 +68,6 @@ struct Footer {
 };
 Footer read_footer(const Disk::Input& input, std::string_view magic, std::string_view path);
 
-// 24 hex digits that nobody else will pick.
-std::string random_token();
-inline constexpr std::size_t kTokenSize = 24;
 bool is_hex(std::string_view text);
 
 }  // namespace headrace::store

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstdio>
 #include <system_error>
 
@@ -91,27 +90,6 @@ mode_t node_type(EntryKind kind) {
 }
 
 }  // namespace
-
-Draft::Draft(const PosixFile& folder) : folder_(folder) {
-  static const std::string token = random_token();
-  static std::atomic<std::uint64_t> count = 0;
-  name_ = fmt::format(".headrace-{}-{}-{}", token, ::getpid(), count++);
-}
-
-Draft::~Draft() {
-  if (!name_.empty()) ::unlinkat(folder_.fd(), name_.c_str(), 0);
-}
-
-void Draft::commit(const std::string& final_name, bool overwrite) {
-  const int fd = folder_.fd();
-  const auto move = [&](unsigned flags) { return ::renameat2(fd, name_.c_str(), fd, final_name.c_str(), flags) == 0; };
-  bool moved = move(overwrite ? 0 : RENAME_NOREPLACE);
-  // NFS and Lustre lack that flag; there the check before the restore has to do.
-  if (!moved && errno == EINVAL) moved = move(0);
-  if (!moved && errno == EISDIR) moved = ::unlinkat(fd, final_name.c_str(), AT_REMOVEDIR) == 0 && move(0);
-  if (const int error = errno; !moved) fail_system("create", folder_.child_path(final_name), error);
-  name_.clear();
-}
 
 void apply_metadata(const PosixFile& file, const Place& place, Tally& tally) { apply({file, {}}, place, tally); }
 

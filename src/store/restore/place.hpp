@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "base/draft.hpp"
 #include "base/file.hpp"
 #include "store/restore/tally.hpp"
 #include "store/tree/entry.hpp"
@@ -15,22 +16,6 @@ struct Place {
   std::shared_ptr<const PosixFile> folder;
   std::string path;  // Within the snapshot.
   Entry entry;
-};
-
-// A name beside the final one, under which an entry is put together. It is removed unless it is committed.
-class Draft {
- public:
-  explicit Draft(const PosixFile& folder);
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft();
-
-  [[nodiscard]] const std::string& name() const { return name_; }
-  void commit(const std::string& final_name, bool overwrite);
-
- private:
-  const PosixFile& folder_;
-  std::string name_;
 };
 
 // Owner, attributes, mode and time of an open file or folder. What the file system refuses becomes a warning.

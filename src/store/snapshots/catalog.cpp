@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/sizes.hpp"
+#include "base/token.hpp"
 #include "store/disk/layout.hpp"
 
 namespace headrace::store {

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "base/token.hpp"
 #include "device/backend.hpp"
 #include "headrace/store.hpp"
 #include "store/disk/config.hpp"

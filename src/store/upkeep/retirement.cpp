@@ -4,6 +4,7 @@
 
 #include "base/file.hpp"
 #include "base/sizes.hpp"
+#include "base/token.hpp"
 #include "store/disk/layout.hpp"
 #include "store/disk/wire.hpp"
 

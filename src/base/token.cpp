@@ -1,0 +1,18 @@
+#include "base/token.hpp"
+
+#include <sys/random.h>
+
+#include <array>
+
+#include "base/bytes.hpp"
+#include "base/error.hpp"
+
+namespace headrace {
+
+std::string random_token() {
+  std::array<std::byte, kTokenSize / 2> bytes{};
+  if (::getentropy(bytes.data(), bytes.size()) != 0) fail_system("get", "random bytes");
+  return hex(bytes);
+}
+
+}  // namespace headrace
