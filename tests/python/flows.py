@@ -1,8 +1,10 @@
 import contextlib
+import itertools
 import os
 import subprocess
 import sys
 import textwrap
+import time
 
 import ml_dtypes
 import numpy as np
@@ -128,3 +130,31 @@ def run_script(device, folder, text, status=0, **environment):
     )
     assert result.returncode == status, result.stderr
     return result
+
+
+TIGHT = {"device_memory": "48KiB", "host_memory": "16KiB"}
+
+
+def after(calls, action):
+    """A callback that passes tiles on, and does `action` once."""
+    counter = itertools.count()
+
+    def callback(tile):
+        if next(counter) == calls:
+            action()
+        return tile
+
+    return callback
+
+
+def slowly(tile):
+    time.sleep(0.01)
+    return tile
+
+
+class Refusal(Exception):
+    pass
+
+
+def refuse(*_):
+    raise Refusal("not this one")

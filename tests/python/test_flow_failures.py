@@ -1,137 +1,32 @@
-"""What ends a run, and what is left afterwards; progress, threads and processes."""
+"""Mismatches, and runs that fail or are stopped: each ends with its cause and leaves all as it was."""
 
-import itertools
 import os
 import pickle
 import re
-import textwrap
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from flows import (
     SCHEDULERS,
+    TIGHT,
+    Refusal,
+    after,
     assert_all_same,
     assert_same,
     fails,
     noise,
     open_files,
+    refuse,
     run_script,
+    slowly,
     small_engine,
-    whole_numbers,
 )
 
 import headrace.flow
 
-TIGHT = {"device_memory": "48KiB", "host_memory": "16KiB"}
-JOBS = {
-    "map": lambda x: x * 2 + x.T,
-    "product": lambda x: x @ x,
-    "stencil": lambda x: x.convolve(np.ones((3, 3))),
-    "sums": lambda x: (x - x.sum(0)).cumsum(1),
-    "whole rows": lambda x: x.map_tiles(abs, whole_axes=1) + 1,
-}
-
-
-class Refusal(Exception):
-    pass
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def after(calls, action):
-    """A callback that passes tiles on, and does `action` once."""
-    counter = itertools.count()
-
-    def callback(tile):
-        if next(counter) == calls:
-            action()
-        return tile
-
-    return callback
-
-
-def refuse(*_):
-    raise Refusal("not this one")
-
-
-def slowly(tile):
-    time.sleep(0.01)
-    return tile
-
-
-def bytes_needed(caught):
-    return int(re.search(r"needs (\d+) bytes", str(caught.value))[1])
-
-
-@pytest.mark.parametrize("job", JOBS)
-@pytest.mark.parametrize("budget", ["device_memory", "host_memory"])
-def test_a_budget_too_small_is_refused_with_the_bytes_that_suffice(device, budget, job):
-    a, calls = noise((60, 60), "f8"), []
-
-    def build(size):
-        engine = small_engine(device, **TIGHT | {budget: size})
-        return JOBS[job](engine.asarray(a).map_tiles(lambda tile: calls.append(1) or tile))
-
-    with fails("out_of_memory", budget.replace("_memory", " budget")) as caught:
-        (x := build(100)).engine.save(x, "out.npy")
-    needed = bytes_needed(caught)
-    with fails("out_of_memory", f"needs {needed} bytes"):
-        (x := build(needed - 1)).engine.plan(x)
-    assert not calls and not os.listdir()
-    x, expected = build(needed), build("1MiB").compute()
-    for scheduler in SCHEDULERS:
-        assert_all_same(x.engine, {scheduler: (x, expected)}, scheduler=scheduler)
-
-
-@pytest.mark.parametrize("job", JOBS)
-def test_the_bytes_asked_for_suffice_with_default_tiles(device, job):
-    a = whole_numbers((300, 300))
-    with fails("out_of_memory") as caught:
-        JOBS[job](small_engine(device, device_memory=100, host_memory="1MiB", tile_size=None).asarray(a)).compute()
-    engine = small_engine(device, device_memory=bytes_needed(caught), host_memory="1MiB", tile_size=None)
-    expected = JOBS[job](small_engine("cpu", tile_size="8KiB").asarray(a)).compute()
-    assert_all_same(engine, {job: (JOBS[job](engine.asarray(a)), expected)}, ulps=0.1)
-
-
-@pytest.mark.parametrize("scheduler", SCHEDULERS)
-def test_too_little_spill_space_is_refused_with_the_bytes_that_suffice(device, scheduler):
-    a = noise((200, 200), "i4")
-
-    def keep(space):
-        engine = small_engine(device, **TIGHT, spill_folder=".", spill_space=space, scheduler=scheduler)
-        return engine.keep(engine.asarray(a) + 1)[0]
-
-    with fails("no_space", "spill budget") as caught:
-        keep("8KiB")
-    assert not any(open_files("."))
-    kept = keep(bytes_needed(caught))
-    assert 0 < sum(open_files(".")) <= bytes_needed(caught) == kept.engine.spill_space and not os.listdir()
-
-
-def test_a_value_that_was_kept_can_be_read_within_the_same_budgets(device):
-    a = noise((200, 200), "i4")
-    with fails("no_space") as caught:
-        (x := small_engine(device, **TIGHT, spill_space=0).asarray(a)).engine.keep(x + 1)
-    engine = small_engine(device, **TIGHT, spill_space=bytes_needed(caught))
-    (kept,) = engine.keep(engine.asarray(a) + 1)
-    assert_same(kept.compute(), a + 1)
-
-
-def test_the_spill_file_is_given_back(device):
-    engine = small_engine(device, **TIGHT, spill_folder=".")
-    (kept,) = engine.keep(engine.asarray(np.zeros(30_000)) + 1)
-    assert sum(open_files(".")) > 100_000
-    del kept
-    engine.trim()
-    assert open_files(".") == [0]
-    del engine
-    assert not open_files(".")
+pytestmark = pytest.mark.usefixtures("own_folder")
 
 
 @pytest.mark.parametrize(
@@ -176,12 +71,6 @@ def test_a_mismatch_fails_where_it_is_written(expression, words):
 def test_bad_options(options):
     with pytest.raises(headrace.Error):
         headrace.flow.Engine(**{"devices": "cpu"} | options)
-
-
-def test_a_budget_beyond_what_is_free_is_cut_down(device):
-    engine = small_engine(device, device_memory=2**60, host_memory=2**60, spill_space=2**60)
-    assert max(*engine.device_memory, engine.host_memory, engine.spill_space) < 2**60
-    assert int(engine.asarray([1, 2]).sum()) == 3
 
 
 def test_an_array_is_not_pickled():
@@ -262,57 +151,6 @@ def test_out_may_not_be_the_memory_beneath_a_kept_value(device):
         (kept.T + 1).compute(out=a)
 
 
-def test_ctrl_c(device, tmp_path):
-    script = """
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        engine = small_engine(device_memory="48KiB", host_memory="16KiB", spill_folder=".")
-        a, calls = np.arange(1e5), []
-        (kept,) = engine.keep(engine.asarray(a) + 1)
-
-        def slowly(tile):
-            calls.append(time.sleep(0.02))
-            if len(calls) == 5:
-                os.kill(os.getpid(), signal.SIGINT)
-            return tile
-
-        try:
-            engine.save(kept.map_tiles(slowly), "out.npy")
-        except KeyboardInterrupt:
-            assert len(calls) < 100 and np.array_equal(kept.compute(), a + 1)
-            print("interrupted")
-    """
-    assert run_script(device, tmp_path, script).stdout == "interrupted\n"
-    assert not os.listdir()
-
-
-def test_ctrl_c_while_waiting_for_another_threads_run(device, tmp_path):
-    script = """
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        x, begun, release = small_engine().asarray([1]), threading.Event(), threading.Event()
-        held = x.map_tiles(lambda tile: (begun.set(), release.wait(20), tile)[-1])
-        thread = threading.Thread(target=held.compute)
-        thread.start()
-        begun.wait()
-        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
-        try:
-            x.compute()
-        except KeyboardInterrupt:
-            print(thread.is_alive())
-        release.set()
-    """
-    assert run_script(device, tmp_path, script).stdout == "True\n"
-
-
-def test_a_killed_run_leaves_no_files(device, tmp_path):
-    script = """
-        engine = small_engine(device_memory="48KiB", host_memory="16KiB", spill_folder=".")
-        (kept,) = engine.keep(engine.asarray(np.zeros(30_000)) + 1)
-        engine.save(kept.map_tiles(lambda tile: os.kill(os.getpid(), signal.SIGKILL)), "out.npy")
-    """
-    run_script(device, tmp_path, script, status=-9)
-    assert not os.listdir()
-
-
 def test_a_full_disk(device, tmp_path):
     script = """
         import resource
@@ -374,112 +212,3 @@ def test_only_a_long_run_on_a_terminal_shows_a_line(capsys, monkeypatch):
 
     assert re.fullmatch(r"(\rcomputing: \d+%.*)+\r\x1b\[K", shown(1.4, terminal=True))
     assert shown(0.2, terminal=True) == shown(1.2, terminal=False) == shown(1.2, terminal=True, progress=False) == ""
-
-
-def test_a_callback_may_use_another_engine_but_not_its_own(device, tmp_path):
-    script = """
-        engine, other = small_engine(), small_engine()
-        x, y = engine.asarray(np.arange(999)), other.asarray(np.arange(4))
-        assert int(x.map_tiles(lambda tile: tile + int(y.sum())).min()) == 6
-        listening = small_engine(progress=lambda done, total: listening.trim())
-        for attempt in [
-            x.map_tiles(lambda tile: tile + int(x.sum())),
-            x.map_tiles(lambda tile: engine.plan(x)),
-            x.map_tiles(lambda tile: engine.trim()),
-            listening.asarray([1]),
-        ]:
-            try:
-                attempt.compute()
-            except headrace.InvalidArgumentError as error:
-                print(error)
-        assert int(x.max()) == 998
-    """
-    assert run_script(device, tmp_path, script).stdout == "a callback cannot use the engine that called it\n" * 4
-
-
-def test_a_kept_value_may_be_dropped_during_a_run(device):
-    engine, a = small_engine(device, **TIGHT), noise((150, 150), "i4")
-    held = list(engine.keep(engine.asarray(a) + 1, engine.asarray(a) + 2))
-    last = held.pop()
-    assert_same((last.T + 1).map_tiles(after(5, held.clear)).compute(), a.T + 3)
-    assert_same(last.compute(), a + 2)
-
-
-def test_threads_share_an_engine(device):
-    engine, a = small_engine(device, **TIGHT), noise((70, 70), "i8")
-    shared = (engine.asarray(a) + 1).keep()
-
-    def work(number):
-        x = shared
-        for step in range(1, 6):
-            x = (x.T.map_tiles(lambda tile: tile + number)).T.keep()
-            report = engine.save(x, f"{number}.npy", scheduler=SCHEDULERS[number])
-            assert report.written_bytes == a.nbytes
-            assert_same(np.load(f"{number}.npy"), a + 1 + step * number)
-            with pytest.raises(Refusal):
-                x.map_tiles(after(step, refuse)).compute()
-            engine.trim()
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(work, range(4)))
-
-
-def test_a_forked_child_is_refused_and_harms_nothing(device, tmp_path):
-    script = """
-        engine, a = small_engine(device_memory="48KiB", host_memory="16KiB"), np.arange(30_000)
-        (kept,) = engine.keep(engine.asarray(a) + 1)
-        if (child := os.fork()) == 0:
-            signal.alarm(20)
-            try:
-                kept.compute()
-            except headrace.Error as error:
-                print(error)
-            del engine, kept
-            sys.exit()
-        assert os.waitpid(child, 0)[1] == 0
-        assert np.array_equal(kept.compute(), a + 1)
-    """
-    assert "does not survive fork" in run_script(device, tmp_path, script).stdout
-
-
-def test_a_forked_child_makes_an_engine_of_its_own(tmp_path):
-    script = """
-        def total():
-            engine = small_engine(device_memory="48KiB", host_memory="16KiB")
-            (x,) = engine.keep(engine.asarray(np.ones((150, 150))) + 1)
-            engine.save(x @ x, f"{os.getpid()}.npy")
-            return engine, float(engine.open(f"{os.getpid()}.npy").mean())
-
-        engine, expected = total()
-        if (child := os.fork()) == 0:
-            signal.alarm(20)
-            sys.exit(total()[1] != expected)
-        assert (status := os.waitpid(child, 0)[1]) == 0, status
-    """
-    run_script("cpu", tmp_path, script)
-
-
-ENDINGS = {
-    "live arrays": "kept, pending = engine.keep(x + 1), x @ x",
-    "a live callback": "mapped = x.map_tiles(lambda tile: tile + 1); mapped.compute()",
-    "an error that is held": """
-        try:
-            x.map_tiles(lambda tile: 1 / 0).compute()
-        except ZeroDivisionError as error:
-            held = error
-    """,
-    "a run on a daemon thread": """
-        begun = threading.Event()
-        slow = x.map_tiles(lambda tile: (begun.set(), time.sleep(0.005), tile)[-1])
-        threading.Thread(target=engine.save, args=[slow, "out.npy"], daemon=True).start()
-        begun.wait()
-    """,
-    "a run from atexit": "import atexit; atexit.register((x + 1).compute)",
-}
-
-
-@pytest.mark.parametrize("ending", ENDINGS)
-def test_the_interpreter_exits_quietly(device, tmp_path, ending):
-    start = "engine = small_engine(spill_folder='.'); x = engine.asarray(np.ones((300, 300)))\n"
-    assert run_script(device, tmp_path, start + textwrap.dedent(ENDINGS[ending])).stderr == ""
-    assert set(os.listdir()) <= {"out.npy"}
