@@ -2,6 +2,8 @@ target_sources(headrace_objects PRIVATE
   dtype.cpp
   formats.cpp
   literal.cpp
+  matrix_market.cpp
+  matrix_market_syntax.cpp
   npy.cpp
   npz.cpp
   object_graph.cpp
