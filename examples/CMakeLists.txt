@@ -12,7 +12,8 @@ foreach(example chunk_memory save_and_restore)
 endforeach()
 
 find_package(Threads REQUIRED)
-add_library(workloads OBJECT flow/blur.cpp flow/logistic.cpp flow/prefix_sum.cpp flow/product.cpp)
+add_library(workloads OBJECT
+  flow/blur.cpp flow/group_by.cpp flow/logistic.cpp flow/pagerank.cpp flow/prefix_sum.cpp flow/product.cpp)
 target_include_directories(workloads PUBLIC flow $<TARGET_PROPERTY:headrace::headrace,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_features(workloads PUBLIC cxx_std_20)
 add_executable(out_of_core flow/main.cpp)

@@ -29,6 +29,11 @@ PUBLIC = {
     "flow.hpp": "flow",
     "flow_array.hpp": "flow",
     "flow_functors.hpp": "flow",
+    "flow_kernels.hpp": "flow",
+    "flow_pairs.hpp": "flow",
+    "flow_server.hpp": "flow",
+    "flow_sparse.hpp": "flow",
+    "mpi_flow.hpp": "flow",
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*[<"]([^>"]+)[>"]', re.MULTILINE)
 # Each vendor's headers, and ours that need them, with the folders that may include them.
@@ -41,6 +46,7 @@ VENDORS = [
 FOR_VENDORS = {
     "headrace/mpi.hpp": {"mpi.h"},
     "headrace/mpi_checkpoint.hpp": {"mpi.h"},
+    "headrace/mpi_flow.hpp": {"mpi.h"},
     "headrace/cl_data_transfer.h": {"CL/cl.h", "mpi.h", "stdio.h"},
 }
 

@@ -149,7 +149,7 @@ target_compile_features(headrace PUBLIC cxx_std_20)
 
 if(HEADRACE_HAS_MPI)
   add_subdirectory(transfer/mpi)
-  target_sources(headrace_mpi_objects PRIVATE store/mpi/collective.cpp)
+  target_sources(headrace_mpi_objects PRIVATE flow/mpi/mpi_ranks.cpp store/mpi/collective.cpp)
 endif()
 if(HEADRACE_HAS_OPENCL)
   add_subdirectory(transfer/opencl)
@@ -161,6 +161,7 @@ add_executable(headrace_command
   cli/file_commands.cpp
   cli/json.cpp
   cli/main.cpp
+  cli/serve.cpp
   cli/store_commands.cpp
 )
 target_include_directories(headrace_command PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

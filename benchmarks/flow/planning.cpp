@@ -62,8 +62,9 @@ void simulate_scaling(const example::Workload& workload) {
       .capacity = kBudget, .upload_rate = 50e9, .download_rate = 50e9, .duplex_rate = 72e9, .peer_rate = 300e9};
   for (const std::size_t devices : {1, 2, 4, 8}) {
     const flow::Machine machine{.processors = std::vector(devices, h100), .host_capacity = 64 * kGiB};
-    const flow::Job job =
-        flow::lower(std::vector<flow::Output>{{result}}, std::array{flow::Access::direct}, {}, machine, 0);
+    flow::Job job = flow::lower(std::array{result}, std::array{flow::Sink{flow::Access::direct}}, {}, machine,
+                                {kBudget, machine.host_capacity, 0, devices});
+    job.settle({}, machine);
     fmt::print("{:11}on {} simulated GPUs", workload.name, devices);
     for (const Scheduler scheduler : {Scheduler::planned, Scheduler::victream, Scheduler::victream_ready_only,
                                       Scheduler::data_aware, Scheduler::fifo}) {
@@ -92,8 +93,7 @@ void watch_memory() {
     (void)engine.compute<float>(apply(flow::Function::absolute, next - plate).max());
     plate = next;
     if (step == 100 || step == 500 || step == 1000) {
-      fmt::print("{} after {} steps of a loop on {}\n", format_size(resident_bytes()), step,
-                 engine.devices().front().name());
+      fmt::print("{} after {} steps of a loop on {}\n", format_size(resident_bytes()), step, engine.devices().front());
     }
   }
 }

@@ -28,6 +28,26 @@ struct Floats {
   std::shared_ptr<float> data;
 };
 
+template <class T>
+headrace::ConstArray describe(const std::vector<T>& vector) {
+  using headrace::DType;
+  static_assert(sizeof(T) == 4 || sizeof(T) == 8);
+  constexpr DType kNarrow = std::is_floating_point_v<T> ? DType::float32
+                            : std::is_signed_v<T>       ? DType::int32
+                                                        : DType::uint32;
+  constexpr DType kWide = std::is_floating_point_v<T> ? DType::float64
+                          : std::is_signed_v<T>       ? DType::int64
+                                                      : DType::uint64;
+  return {.type = sizeof(T) == 4 ? kNarrow : kWide,
+          .shape = {vector.size()},
+          .data = {vector.data(), vector.size() * sizeof(T), headrace::Memory::host}};
+}
+
+template <class T>
+Array view(const headrace::flow::Engine& engine, const std::vector<T>& vector, std::shared_ptr<const void> owner = {}) {
+  return engine.view(describe(vector), std::move(owner));
+}
+
 // Engine::run, for a workload that needs results along the way.
 using Run = std::function<void(const std::vector<headrace::flow::Output>&)>;
 
@@ -64,13 +84,17 @@ inline Floats allocate(const Shape& shape) {
   return floats;
 }
 
+// A number that looks random in its upper bits.
+inline std::uint64_t scramble(std::uint64_t index, std::uint64_t seed) {
+  const std::uint64_t mixed = (index + (seed << 40)) * 0x9e3779b97f4a7c15;
+  return (mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9;
+}
+
 // Multiples of 2^-12 from -0.5 to 0.5, so that sums of them are exact in double precision.
 inline void fill_with_noise(const Floats& floats, std::uint64_t seed) {
   in_parallel(floats.size(), [&](std::uint64_t first, std::uint64_t end) {
     for (std::uint64_t index = first; index < end; ++index) {
-      const std::uint64_t mixed = (index + (seed << 40)) * 0x9e3779b97f4a7c15;
-      floats[index] =
-          static_cast<float>(static_cast<int>((mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9 >> 52) - 2048) / 4096;
+      floats[index] = static_cast<float>(static_cast<int>(scramble(index, seed) >> 52) - 2048) / 4096;
     }
   });
 }

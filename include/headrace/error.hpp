@@ -25,7 +25,7 @@ enum class Errc {
   out_of_memory,
   cancelled,
   message_too_long,  // For the buffer that was to receive it.
-  peer_failed,       // The other rank's half of a transfer failed, or will never come.
+  peer_failed,       // Another rank, or a server, failed at its part or has gone.
 };
 
 // The enumerator's spelling, such as "not_found".

@@ -48,6 +48,8 @@ struct EngineOptions {
   // The most bytes in a tile. By default it follows from the budgets and the operators. Rounding depends on it.
   std::uint64_t tile_bytes = 0;
   Scheduler scheduler = Scheduler::planned;
+  // Shared libraries, built as flow_kernels.hpp says.
+  std::vector<std::filesystem::path> kernel_libraries = {};
 };
 
 // An array to compute, and where it goes.
@@ -67,6 +69,7 @@ struct RunOptions {
 
 struct DeviceUse {
   std::string name;
+  int rank = 0;  // Of the process that has it, where there are several.
   std::uint64_t peak_bytes = 0;
   std::uint64_t uploaded_bytes = 0;
   std::uint64_t downloaded_bytes = 0;
@@ -74,7 +77,9 @@ struct DeviceUse {
 };
 
 // What a run will do, or did. Peaks count what is kept, and gaps between tiles.
-struct Report {
+struct HEADRACE_API Report {
+  // Takes in a later run of the same engine.
+  Report& operator+=(const Report& later);
   std::uint64_t tasks = 0;
   std::string order;  // For people.
 
@@ -86,9 +91,10 @@ struct Report {
   std::uint64_t written_bytes = 0;
   std::uint64_t spill_read_bytes = 0;
   std::uint64_t spill_written_bytes = 0;
+  std::uint64_t sent_bytes = 0;  // Between ranks.
 
   std::uint64_t peak_device_bytes = 0;  // On any one device.
-  std::uint64_t peak_host_bytes = 0;
+  std::uint64_t peak_host_bytes = 0;    // And on any one rank.
   std::uint64_t peak_spill_bytes = 0;
 
   double expected_seconds = 0;  // Simulated.
@@ -106,6 +112,10 @@ struct Budgets {
 class HEADRACE_API Engine {
  public:
   explicit Engine(const EngineOptions& options = {});
+  // One whose runs are those of the server at that socket, which has the devices, the budgets and the kept arrays. It
+  // takes no functors or callbacks but those of the server's libraries, and no device memory. Once the server has gone,
+  // runs throw Errc::peer_failed.
+  [[nodiscard]] static Engine connect(const std::filesystem::path& socket);
 
   // These read only a header, and hold the file open. A run that reads it fails if it has been written to since.
   // A .npy file, or a safetensors file with one tensor.
@@ -145,10 +155,15 @@ class HEADRACE_API Engine {
     }
   }
 
-  [[nodiscard]] const std::vector<Device>& devices() const;
+  // Their names. With several ranks, these and the budgets are this one's.
+  [[nodiscard]] const std::vector<std::string>& devices() const;
   [[nodiscard]] const Budgets& budgets() const;
   // Gives back the memory that lies past all that is kept. Otherwise it is held for the next run.
   void trim() const;
+
+  // For the library's own layers; the type is not public.
+  explicit Engine(std::shared_ptr<Runtime> runtime) : runtime_(std::move(runtime)) {}
+  [[nodiscard]] const std::shared_ptr<Runtime>& runtime() const { return runtime_; }
 
  private:
   std::shared_ptr<Runtime> runtime_;

@@ -196,6 +196,26 @@ struct Zipper {
   }
 };
 
+template <class In>
+struct Stenciller {
+  template <class F>
+  static detail::StencilFunctor erase(const F& functor) {
+    using Out = std::invoke_result_t<const F&, Window<In>>;
+    detail::StencilFunctor erased{
+        {detail::type_of<In>()}, detail::type_of<Out>(), [functor](const detail::Patch& patch) {
+          detail::stencil_on_cpu<In, Out>(functor, patch);
+        }};
+#ifdef __CUDACC__
+    erased.on_gpu = [functor](const detail::Patches& patches, void* stream) {
+      detail::stencil_kernel<In, Out>
+          <<<patches.blocks, detail::kThreads, 0, static_cast<cudaStream_t>(stream)>>>(functor, patches);
+      detail::check_launch();
+    };
+#endif
+    return erased;
+  }
+};
+
 // `functor(a, b, ...)` for the elements of up to eight arrays of types In..., broadcast together.
 template <class... In, class F>
 Array zip(const std::array<Array, sizeof...(In)>& inputs, const F& functor) {
@@ -212,18 +232,7 @@ Array map(const Array& input, const F& functor) {
 // `functor(Window<In>)` for each element. `halo` is how far it looks along each axis.
 template <class In, class F>
 Array stencil(const Array& input, const Shape& halo, const Border& border, const F& functor) {
-  using Out = std::invoke_result_t<const F&, Window<In>>;
-  detail::StencilFunctor erased{{detail::type_of<In>()}, detail::type_of<Out>(), [functor](const detail::Patch& patch) {
-                                  detail::stencil_on_cpu<In, Out>(functor, patch);
-                                }};
-#ifdef __CUDACC__
-  erased.on_gpu = [functor](const detail::Patches& patches, void* stream) {
-    detail::stencil_kernel<In, Out>
-        <<<patches.blocks, detail::kThreads, 0, static_cast<cudaStream_t>(stream)>>>(functor, patches);
-    detail::check_launch();
-  };
-#endif
-  return detail::make_stencil(input, halo, border, std::move(erased));
+  return detail::make_stencil(input, halo, border, Stenciller<In>::erase(functor));
 }
 
 }  // namespace for_cpu

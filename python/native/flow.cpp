@@ -1,4 +1,6 @@
-// The dataflow engine. Types, functions and rules cross by name.
+// The dataflow engine, and its arrays.
+
+#include "flow.hpp"
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/optional.h>
@@ -7,9 +9,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
-#include <unistd.h>
 
-#include <headrace/flow.hpp>
+#include <headrace/flow_kernels.hpp>
 #include <headrace/text.hpp>
 
 #include "arrays.hpp"
@@ -18,28 +19,10 @@ namespace headrace::python {
 namespace {
 
 namespace nb = nanobind;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
-using Lazy = flow::Array;
-
-template <class T>
-T known(const std::optional<T>& parsed, std::string_view name, const char* kind) {
-  if (!parsed) throw Error(Errc::invalid_argument, "'" + std::string(name) + "' is not " + kind);
-  return *parsed;
-}
-
-DType type_named(std::string_view name) { return known(parse_dtype(name), name, "a type that Headrace knows"); }
 
 flow::Scheduler scheduler_named(std::string_view name) {
   return known(flow::parse_scheduler(name), name,
                "a scheduler; use planned, fifo, data-aware, victream or victream-ready-only");
-}
-
-// Any thread may let go of it.
-std::shared_ptr<nb::object> share(nb::object object) {
-  return {new nb::object(std::move(object)), [](const nb::object* held) {
-            const nb::gil_scoped_acquire gil;
-            delete held;
-          }};
 }
 
 nb::tuple describe_tile(const flow::Tile& tile) {
@@ -58,19 +41,6 @@ Lazy map_tiles(const std::vector<Lazy>& inputs, nb::object callback, std::string
   return flow::map_tiles(inputs, call, {type_named(type), std::move(shape), std::move(whole_axes)});
 }
 
-// A forked child has none of the engine's threads, and would wait for them for ever.
-struct EngineHandle {
-  explicit EngineHandle(const flow::EngineOptions& options) : engine(std::make_unique<flow::Engine>(options)) {}
-  EngineHandle(const EngineHandle&) = delete;
-  EngineHandle& operator=(const EngineHandle&) = delete;
-  ~EngineHandle() {
-    if (::getpid() != process) (void)engine.release();  // NOLINT(bugprone-unused-return-value)
-  }
-
-  std::unique_ptr<flow::Engine> engine;
-  const pid_t process = ::getpid();
-};
-
 using Destination = std::optional<std::variant<const Arrays*, std::filesystem::path>>;
 
 flow::Report run(const EngineHandle& handle, const std::vector<std::pair<Lazy, Destination>>& wanted,
@@ -86,13 +56,7 @@ flow::Report run(const EngineHandle& handle, const std::vector<std::pair<Lazy, D
       output.to = std::get<const Arrays*>(*destination)->packed();
     }
   }
-  flow::RunOptions options;
-  if (scheduler) options.scheduler = scheduler_named(*scheduler);
-  options.progress = [listener](const Progress& progress) {
-    const nb::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    listener(progress.done_bytes, progress.total_bytes);
-  };
+  const flow::RunOptions options = make_run_options(scheduler, listener);
   const nb::gil_scoped_release without_gil;
   return only_plan ? handle.engine->plan(outputs, options) : handle.engine->run(outputs, options);
 }
@@ -144,6 +108,10 @@ void bind_operators(nb::module_& module) {
   module.def("where", flow::where);
   module.def("matmul", flow::matmul);
   module.def("map_tiles", map_tiles);
+  module.def("apply_kernel",
+             [](std::string_view name, const std::vector<Lazy>& inputs, flow::Edge edge, double constant) {
+               return flow::apply_kernel(name, inputs, {edge, constant});
+             });
 }
 
 void bind_reports(nb::module_& module) {
@@ -151,12 +119,15 @@ void bind_reports(nb::module_& module) {
   using flow::Report;
   nb::class_<DeviceUse>(module, "DeviceUse")
       .def_ro("name", &DeviceUse::name)
+      .def_ro("rank", &DeviceUse::rank)
       .def_ro("peak_bytes", &DeviceUse::peak_bytes)
       .def_ro("uploaded_bytes", &DeviceUse::uploaded_bytes)
       .def_ro("downloaded_bytes", &DeviceUse::downloaded_bytes)
       .def_ro("peer_bytes", &DeviceUse::peer_bytes);
   nb::class_<Report>(module, "FlowReport")
+      .def("followed_by", [](Report report, const Report& later) { return report += later; })
       .def_ro("tasks", &Report::tasks)
+      .def_ro("sent_bytes", &Report::sent_bytes)
       .def_ro("order", &Report::order)
       .def_ro("bytes_moved", &Report::bytes_moved)
       .def_ro("least_bytes_moved", &Report::least_bytes_moved)
@@ -172,9 +143,28 @@ void bind_reports(nb::module_& module) {
       .def_ro("planning_seconds", &Report::planning_seconds)
       .def_ro("seconds", &Report::seconds);
   module.def("format_size", format_size);
+  module.def("check_scheduler", [](std::string_view name) { scheduler_named(name); });
 }
 
 }  // namespace
+
+std::shared_ptr<nb::object> share(nb::object object) {
+  return {new nb::object(std::move(object)), [](const nb::object* held) {
+            const nb::gil_scoped_acquire gil;
+            delete held;
+          }};
+}
+
+flow::RunOptions make_run_options(const std::optional<std::string>& scheduler, nb::handle listener) {
+  flow::RunOptions options;
+  if (scheduler) options.scheduler = scheduler_named(*scheduler);
+  options.progress = [listener](const Progress& progress) {
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    listener(progress.done_bytes, progress.total_bytes);
+  };
+  return options;
+}
 
 void bind_flow(nb::module_& module) {
   using Budget = std::optional<std::uint64_t>;
@@ -185,21 +175,27 @@ void bind_flow(nb::module_& module) {
           "__init__",
           [](EngineHandle* handle, const std::vector<std::string>& names, std::vector<std::uint64_t> device_bytes,
              Budget host_bytes, Budget spill_bytes, const std::optional<std::filesystem::path>& spill_folder,
-             std::uint64_t tile_bytes, std::string_view scheduler) {
+             std::uint64_t tile_bytes, std::string_view scheduler, const std::vector<std::filesystem::path>& libraries,
+             const std::optional<nb::capsule>& maker) {
+            const auto* const make = maker ? static_cast<const EngineMaker*>(maker->data()) : nullptr;
+            const nb::gil_scoped_release without_gil;
             std::vector<Device> devices;
             devices.reserve(names.size());
             for (const std::string& name : names) devices.push_back(Device::open(name));
-            new (handle) EngineHandle({devices, std::move(device_bytes), host_bytes, spill_bytes,
-                                       spill_folder.value_or(""), tile_bytes, scheduler_named(scheduler)});
+            const flow::EngineOptions options{
+                devices,    std::move(device_bytes),    host_bytes, spill_bytes, spill_folder.value_or(""),
+                tile_bytes, scheduler_named(scheduler), libraries};
+            new (handle) EngineHandle(make != nullptr ? (*make)(options) : flow::Engine(options));
           },
-          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
+          nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
+          nb::arg().none())
+      .def(
+          "__init__",
+          [](EngineHandle* handle, const std::filesystem::path& socket) {
+            new (handle) EngineHandle(flow::Engine::connect(socket));
+          },
           WithoutGil())
-      .def_prop_ro("devices",
-                   [](const EngineHandle& handle) {
-                     std::vector<std::string> names;
-                     for (const Device& device : handle.engine->devices()) names.push_back(device.name());
-                     return names;
-                   })
+      .def_prop_ro("devices", [](const EngineHandle& handle) { return handle.engine->devices(); })
       .def_prop_ro("device_bytes", [](const EngineHandle& handle) { return handle.engine->budgets().device_bytes; })
       .def_prop_ro("host_bytes", [](const EngineHandle& handle) { return handle.engine->budgets().host_bytes; })
       .def_prop_ro("spill_bytes", [](const EngineHandle& handle) { return handle.engine->budgets().spill_bytes; })
@@ -221,6 +217,7 @@ void bind_flow(nb::module_& module) {
       .def("run", run, nb::arg(), nb::arg().none(), nb::arg(), nb::arg())
       .def(
           "trim", [](const EngineHandle& handle) { handle.engine->trim(); }, WithoutGil());
+  bind_datasets(module);
 }
 
 }  // namespace headrace::python

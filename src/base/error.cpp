@@ -85,6 +85,8 @@ Error current_error() {
     return {Errc::out_of_memory, "out of memory"};
   } catch (const std::exception& error) {
     return {Errc::io, error.what()};
+  } catch (...) {
+    return {Errc::io, "an exception of an unknown type"};
   }
 }
 

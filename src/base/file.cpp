@@ -163,6 +163,13 @@ void PosixFile::write_at(std::uint64_t offset, ByteView bytes) const {
   }
 }
 
+void PosixFile::reserve(std::uint64_t size) const {
+  if (::fallocate(fd_, 0, 0, static_cast<off_t>(size)) != 0 && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
+    const int error = errno;
+    fail_system(fmt::format("find {} bytes for", size), path_, error);
+  }
+}
+
 void PosixFile::sync() const {
   if (retrying([&] { return ::fsync(fd_); }) == 0) return;
   // Some network file systems cannot sync a folder, because they have written its changes already.

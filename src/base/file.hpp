@@ -55,6 +55,8 @@ class HEADRACE_INTERNAL PosixFile {
   // From the file position. Short only at the end of the file.
   [[nodiscard]] std::size_t read(std::span<std::byte> into) const;
   void write_at(std::uint64_t offset, ByteView bytes) const;
+  // Takes the space for the first `size` bytes, where the file system can. Throws only if there is none.
+  void reserve(std::uint64_t size) const;
   void sync() const;
   // Unlike the destructor, reports what a network file system only finds out now.
   void close();

@@ -33,6 +33,12 @@ std::string lower_case(std::string text) {
   return text;
 }
 
+std::vector<std::string> split(const std::string& list) {
+  std::vector<std::string> items(1);
+  for (const char c : list) c == ',' ? (void)items.emplace_back() : items.back().push_back(c);
+  return items;
+}
+
 // CLI11 drops the word "++", and gives "--option=" the next word as its value. No argument holds a NUL, so one can
 // disguise those words until `value_of` takes it off. CLI11 wants them last first.
 std::vector<std::string> disguise(int argc, char** argv) {
@@ -64,6 +70,7 @@ class Parser {
     add_common_options(app_);
     add_store_commands();
     add_file_commands();
+    add_serve();
   }
 
   Arguments parse(int argc, char** argv) {
@@ -86,6 +93,8 @@ class Parser {
     }
     if (has_chunk_size_ && arguments_.chunker.kind != ChunkerKind::fixed) refuse("--chunk-size needs --chunker fixed");
     arguments_.paths.assign(paths_.begin(), paths_.end());
+    arguments_.engine.kernel_libraries.assign(libraries_.begin(), libraries_.end());
+    if (!arguments_.devices.empty() && arguments_.device != "auto") refuse("give --device or --devices, not both");
     return arguments_;
   }
 
@@ -134,7 +143,8 @@ class Parser {
     CLI::App& app = *app_.add_subcommand(name, help);
     app.callback([this, command] {
       arguments_.command = command;
-      arguments_.cleans_up = command == save || command == restore || command == copy || command == gc;
+      arguments_.cleans_up =
+          command == save || command == restore || command == copy || command == gc || command == serve;
     });
     app.footer(fmt::format("Example: headrace {} {}", name, example));
     add_common_options(app);
@@ -258,9 +268,39 @@ class Parser {
     add_command("info", info, "Show the version, the devices and the measured transfer routes", "--json");
   }
 
+  void add_serve() {
+    flow::EngineOptions& engine = arguments_.engine;
+    CLI::App& app = add_command("serve", serve, "Let several programs share one dataflow engine, until a signal comes",
+                                "/run/user/1000/headrace --device-memory 60GiB");
+    add_word(app, "SOCKET", paths_, "Where Engine(server=...) finds it")->required();
+    add(
+        app, "--devices", "LIST", [this](const std::string& list) { arguments_.devices = split(lower_case(list)); },
+        "Several devices, as cuda:0,cuda:1");
+    const auto set_device_memory = [&engine](const std::string& list) {
+      for (const std::string& size : split(list)) engine.device_bytes.push_back(parse_size(size));
+    };
+    add(app, "--device-memory", "SIZES", set_device_memory,
+        "One for all devices, or one for each (default: most of what is free)");
+    add(
+        app, "--host-memory", "SIZE", [&engine](const std::string& size) { engine.host_bytes = parse_size(size); },
+        "Pinned memory (default: a quarter of what is free)");
+    add(
+        app, "--spill-space", "SIZE", [&engine](const std::string& size) { engine.spill_bytes = parse_size(size); },
+        "Disk space (default: nine tenths of what is free)");
+    add(
+        app, "--spill-folder", "FOLDER", [&engine](const std::string& folder) { engine.spill_folder = folder; },
+        "Where to take it");
+    add(
+        app, "--tile-size", "SIZE", [&engine](const std::string& size) { engine.tile_bytes = parse_size(size); },
+        "The most in a tile (default: it follows from the budgets)");
+    add_repeated(app, "--kernels", libraries_, "A shared library of kernels for clients to use; may be repeated")
+        ->type_name("LIBRARY");
+  }
+
   CLI::App app_{"Deduplicated snapshots of files, chunked and hashed on the GPU.", "headrace"};
   Arguments arguments_;
   std::vector<std::string> paths_;
+  std::vector<std::string> libraries_;
   bool has_chunk_size_ = false;
 };
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <headrace/files.hpp>
+#include <headrace/flow.hpp>
 #include <headrace/store.hpp>
 
 namespace headrace::cli {
@@ -40,6 +41,8 @@ struct Arguments {
   DryRun dry_run = DryRun::no;
   HashAlgorithm algorithm = HashAlgorithm::xet;
   ChunkerOptions chunker;
+  flow::EngineOptions engine;
+  std::vector<std::string> devices;
 };
 
 // Throws Errc::invalid_argument. Where the words only ask for help or the version, prints that and gives no command.

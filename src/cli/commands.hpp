@@ -6,5 +6,6 @@ namespace headrace::cli {
 
 Command init, save, restore, list, diff, copy, verify, forget, gc;
 Command hash, chunks, compare, info;
+Command serve;
 
 }  // namespace headrace::cli

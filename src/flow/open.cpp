@@ -5,9 +5,8 @@
 #include <fmt/ranges.h>
 
 #include "base/error.hpp"
-#include "device/backend.hpp"
 #include "flow/graph/node.hpp"
-#include "flow/run/runtime.hpp"
+#include "flow/runtime.hpp"
 #include "formats/dtype.hpp"
 #include "formats/npy.hpp"
 #include "formats/safetensors.hpp"
@@ -40,7 +39,8 @@ class InputFile {
            offset);
     }
     const FileLayout layout{offset, pad(shape), size_of(type), big_endian ? formats::number_width(type) : 0};
-    return make_array(action.c_str(), runtime_, type, shape, {}, Source{make_file_endpoint(file_, layout, status_)});
+    return make_array(action.c_str(), runtime_, type, shape, {},
+                      Source{make_file_endpoint({file_, layout, FileVersion::of(status_)})});
   }
 
   [[nodiscard]] Array array(const formats::NpyLayout& layout) const {
@@ -70,14 +70,6 @@ std::string list_names(const std::vector<formats::StoredTensor>& tensors) {
     names.push_back(fmt::format("'{}'", tensors[i].name));
   if (tensors.size() > kShown) names.push_back(fmt::format("and {} more", tensors.size() - kShown));
   return names.empty() ? "no tensors" : fmt::format("{}", fmt::join(names, ", "));
-}
-
-// Whether a device can copy it with no more than pitches.
-bool is_pitched(const MemoryLayout& layout, const Extent& extent) {
-  const auto row = static_cast<std::int64_t>(extent[2] * layout.element_size);
-  const std::int64_t plane = static_cast<std::int64_t>(extent[1] - 1) * layout.strides[1] + row;
-  return (extent[2] == 1 || layout.strides[2] == layout.element_size) && (extent[1] == 1 || layout.strides[1] >= row) &&
-         (extent[0] == 1 || layout.strides[0] >= plane);
 }
 
 }  // namespace
@@ -142,10 +134,8 @@ Array Engine::view(const ConstArray& memory, std::shared_ptr<const void> owner) 
     layout.strides[axis] = strides[order[axis]];
     from[order[axis]] = axis;
   }
-  const Access access = runtime_->access_to("view", memory.data, is_pitched(layout, pad(lying)));
-  return rearrange(make_array("view", runtime_, memory.type, lying, {},
-                              Source{make_memory_endpoint(layout, access, std::move(owner))}),
-                   from, rank);
+  const Source source{runtime_->reach("view", layout, pad(lying), std::move(owner))};
+  return rearrange(make_array("view", runtime_, memory.type, lying, {}, source), from, rank);
 }
 
 }  // namespace headrace::flow

@@ -38,10 +38,9 @@ class Traffic : public testing::TestWithParam<double> {
     flow::Machine machine{std::vector<flow::Processor>(devices, {"model", kMemory}), linked, 64 * kGiB};
     machine.channel_rates.fill(1e15);
     machine.channel_latency = 0;
-    std::vector<flow::Output> outputs;
-    outputs.reserve(arrays.size());
-    for (const Array& array : arrays) outputs.push_back({array, "unused"});
-    const flow::Job job = lower(outputs, std::vector(arrays.size(), flow::Access::direct), {}, machine, 0);
+    flow::Job job = lower(arrays, std::vector(arrays.size(), flow::Sink{flow::Access::direct}), {}, machine,
+                          {kMemory, machine.host_capacity, 0, devices});
+    job.settle({}, machine);
     const flow::Plan made = make_plan(job.graph, machine, scheduler);
     for (flow::CommandId id = 0; id < made.commands.size(); ++id) {
       for (const flow::CommandId earlier : made.waits(id)) EXPECT_LT(earlier, id);

@@ -8,7 +8,7 @@
 
 #include "device/backend.hpp"
 #include "flow/cuda/peers.hpp"
-#include "flow/run/runtime.hpp"
+#include "flow/run/local_runtime.hpp"
 #include "race.hpp"
 
 namespace headrace::bench {
@@ -84,7 +84,8 @@ Totals run(const Workload& workload, const std::vector<flow::Array>& inputs, std
            Scheduler scheduler = Scheduler::planned, Part part = Part::whole) {
   Totals totals;
   const auto step = [&](const std::vector<flow::Output>& outputs) {
-    const flow::Report report = inputs[0].node()->runtime->run(outputs, {scheduler}, part);
+    const flow::Report report =
+        dynamic_cast<flow::LocalRuntime&>(*inputs[0].node()->runtime).run(outputs, {scheduler}, part);
     totals = {totals.moved + report.bytes_moved, totals.expected + report.expected_seconds,
               totals.planning + report.planning_seconds, totals.executing + report.seconds - report.planning_seconds};
     // Half a run computes rubbish, which must not pass for convergence.

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _native
 from .._errors import InvalidArgumentError
 
 Axes = int | Sequence[int] | None
@@ -20,6 +21,12 @@ def name_of(dtype: Any) -> str:
     if not np.dtype(dtype).isnative:
         raise InvalidArgumentError(f"{np.dtype(dtype)} is big-endian, which only a .npy file may be")
     return str(np.dtype(dtype).name)
+
+
+def as_edge(name: str) -> _native.Edge:
+    if name not in _native.Edge.__members__:
+        raise InvalidArgumentError(f"edge={name!r}: use {', '.join(_native.Edge.__members__)}")
+    return _native.Edge[name]
 
 
 def _integers(given: int | Iterable[int], what: str, least: int, most: int) -> list[int]:

@@ -9,7 +9,7 @@ from .. import _native
 from .._arrays import is_array
 from .._errors import InvalidArgumentError, UnsupportedValueError
 from .._tree import numpy_dtype
-from ._arguments import Axes, as_axes, name_of
+from ._arguments import Axes, as_axes, as_edge, name_of
 from ._indexing import take
 from ._lifetimes import Callback
 
@@ -25,7 +25,7 @@ def _unary(name: str) -> Callable[["Array"], "Array"]:
 
 def _binary(name: str, reflected: bool = False) -> Callable[["Array", Any], "Array"]:
     def method(self: "Array", other: Any) -> Any:
-        if not _is_operand(other):
+        if not is_operand(other):
             return NotImplemented
         return _apply(name, other, self) if reflected else _apply(name, self, other)
 
@@ -141,12 +141,10 @@ class Array:
 
     def convolve(self, weights: Any, edge: str = "reflect", constant: float = 0.0) -> "Array":
         """As scipy.ndimage.convolve, whose `mode` and `cval` these are."""
-        if edge not in _native.Edge.__members__:
-            raise InvalidArgumentError(f"edge={edge!r}: use {', '.join(_native.Edge.__members__)}")
         if np.iscomplexobj(weights):
             raise InvalidArgumentError("convolve: the weights must be real")
         box = np.asarray(weights, np.float64)
-        return self._with(self._native.convolve(box.ravel().tolist(), box.shape, _native.Edge[edge], float(constant)))
+        return self._with(self._native.convolve(box.ravel().tolist(), box.shape, as_edge(edge), float(constant)))
 
     def map_tiles(self, function: Callable[..., Any], **options: Any) -> "Array":
         """headrace.flow.map_tiles, with this array alone."""
@@ -198,7 +196,7 @@ class Array:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         name = ufunc.__name__
-        if method != "__call__" or options or not all(map(_is_operand, inputs)):
+        if method != "__call__" or options or not all(map(is_operand, inputs)):
             return NotImplemented
         if name in _COMPOSED:
             return _COMPOSED[name](*inputs)
@@ -244,6 +242,13 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Array:
     return lazy._with(_native.where(as_lazy(lazy.engine, condition)._native, *sides), condition, if_true, if_false)
 
 
+def apply_kernel(name: str, *arrays: Any, edge: str = "reflect", constant: float = 0.0) -> Array:
+    """The map or stencil of that name in the engine's kernel libraries. Only a stencil heeds `edge` and `constant`."""
+    lazy = first_lazy("apply_kernel", *arrays)
+    inputs = [as_lazy(lazy.engine, array)._native for array in arrays]
+    return lazy._with(_native.apply_kernel(name, inputs, as_edge(edge), float(constant)), *arrays)
+
+
 def first_lazy(action: str, *operands: Any) -> Array:
     for operand in operands:
         if isinstance(operand, Array):
@@ -266,7 +271,7 @@ def as_lazy(engine: "Engine", value: Any) -> Array:
     )
 
 
-def _is_operand(value: Any) -> bool:
+def is_operand(value: Any) -> bool:
     return isinstance(value, (Array, int, float, complex, np.generic, list, tuple)) or is_array(value)
 
 

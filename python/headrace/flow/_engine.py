@@ -1,5 +1,6 @@
+import contextlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,16 @@ from .. import _native
 from .._arrays import Batch, as_batch, is_array
 from .._errors import InvalidArgumentError, UnsupportedValueError
 from .._sizes import Size, parse_size
+from . import _mpi
 from ._arguments import as_shape, name_of
 from ._array import Array
 from ._lifetimes import runs
+from ._pairs import Pairs
 from ._reports import ProgressLine, Report, to_report
+from ._sparse import SparseMatrix, from_scipy
 
 Path = str | os.PathLike[str]
-Destination = _native.Arrays | str | None
+Outputs = Sequence[tuple[Array, _native.Arrays | str | None]]
 
 
 class Engine:
@@ -22,7 +26,10 @@ class Engine:
 
     Budgets are sizes such as "8 GiB", and by default shares of what is free. `progress` is False, or a function that
     takes the work done and all the work; by default a long run shows a line on a terminal. Threads may share an
-    engine, whose runs then take turns.
+    engine, whose runs then take turns. `kernels` are shared libraries, for apply_kernel.
+
+    With `mpi`, which is True or a communicator of mpi4py, runs spread over the ranks, and every rank must make the same
+    calls with the same arrays. With `server`, the socket of `headrace serve`, they run there, on its budgets.
     """
 
     def __init__(
@@ -36,7 +43,24 @@ class Engine:
         spill_space: Size = None,
         tile_size: Size = None,
         progress: bool | Callable[[int, int], object] = True,
+        kernels: Path | Sequence[Path] = (),
+        mpi: Any = False,
+        server: Path | None = None,
     ) -> None:
+        self._progress = progress
+        self.last_report: Report | None = None
+        """Of the last call that ran and succeeded."""
+        self.rank, self.ranks = 0, 1
+        """This process's place among those that share the runs, and how many they are."""
+        self._scheduler = None
+        spread = mpi is not False and mpi is not None
+        if server is not None:
+            own = (devices, device_memory, host_memory, spill_folder, spill_space, tile_size, kernels or None)
+            if spread or any(option is not None for option in own):
+                raise InvalidArgumentError("server=: the devices, budgets and kernels are the server's to choose")
+            _native.check_scheduler(scheduler)
+            self._native, self._scheduler = _native.Engine(os.fsdecode(server)), scheduler
+            return
         names = [devices] if isinstance(devices, str) else None if devices is None else [str(each) for each in devices]
         if names == []:
             raise InvalidArgumentError("devices=[]: name at least one, or leave it out")
@@ -44,6 +68,10 @@ class Engine:
         budgets = [parse_size(size, "device_memory") for size in each]  # type: ignore[arg-type]
         if len(budgets) > 1 and None in budgets:
             raise InvalidArgumentError(f"device_memory={device_memory!r}: give a size for each device, or one for all")
+        libraries = [kernels] if isinstance(kernels, (str, bytes, os.PathLike)) else kernels
+        maker = None
+        if spread:
+            maker, self.rank, self.ranks = _mpi.join(mpi)
         self._native = _native.Engine(
             names or [],
             [budget for budget in budgets if budget is not None],
@@ -52,10 +80,9 @@ class Engine:
             None if spill_folder is None else os.fsdecode(spill_folder),
             parse_size(tile_size, "tile_size") or 0,
             scheduler,
+            [os.fsdecode(path) for path in libraries],
+            maker,
         )
-        self._progress = progress
-        self.last_report: Report | None = None
-        """Of the last run that succeeded."""
 
     @property
     def devices(self) -> tuple[str, ...]:
@@ -97,6 +124,20 @@ class Engine:
         batch = as_batch(array if is_array(array) else np.array(array), None)
         return Array(self, self._native.view(self._settled(batch)))
 
+    def open_sparse(self, path: Path) -> SparseMatrix:
+        """A Matrix Market file, which is read into host memory now."""
+        return SparseMatrix(self, _native.Sparse.open(self._native, os.fsdecode(path)))
+
+    def sparse(self, matrix: Any) -> SparseMatrix:
+        """A sparse matrix of SciPy. One in CSR format is not copied, and must not change while the result is in use."""
+        return from_scipy(self, matrix)
+
+    def pairs(self, keys: Any, *values: Any) -> Pairs:
+        """From vectors of one length: lazy arrays, or others as `asarray` takes them."""
+        columns = [self.asarray(column) for column in (keys, *values)]
+        native = _native.Pairs([column._native for column in columns])
+        return Pairs(self, native, (callback for column in columns for callback in column._callbacks))
+
     def save(self, array: Array, path: Path, *, scheduler: str | None = None) -> Report:
         """To a .npy file, which appears whole and durable or not at all, and may replace an input."""
         return self.save_all({path: array}, scheduler=scheduler)
@@ -109,6 +150,15 @@ class Engine:
         self, *arrays: Array, out: Sequence[Any] | None = None, scheduler: str | None = None
     ) -> tuple[Any, ...]:
         """Array.compute for each, in one run."""
+        return self._compute(arrays, out, scheduler)
+
+    def _compute(
+        self,
+        arrays: Sequence[Array],
+        out: Sequence[Any] | None,
+        scheduler: str | None,
+        before: _native.FlowReport | None = None,
+    ) -> tuple[Any, ...]:
         given = [None] * len(arrays) if out is None else out
         if not isinstance(given, (list, tuple)) or len(given) != len(arrays):
             raise InvalidArgumentError("out= is a list with an array or None for each lazy array")
@@ -117,7 +167,7 @@ class Engine:
             for array, target in zip(arrays, given, strict=True)
         ]
         batches = [self._as_target(array, target) for array, target in zip(arrays, targets, strict=True)]
-        self._run([(array, self._settled(batch)) for array, batch in zip(arrays, batches, strict=True)], scheduler)
+        self._run(list(zip(arrays, map(self._settled, batches), strict=True)), scheduler, before)
         for batch in batches:
             batch.mark_written()
         return tuple(
@@ -132,7 +182,7 @@ class Engine:
 
     def plan(self, *arrays: Array, scheduler: str | None = None) -> Report:
         """What saving them would do now."""
-        return self._call([(array, "") for array in arrays], scheduler, only_plan=True)
+        return to_report(self._call([(array, "") for array in arrays], scheduler, only_plan=True))
 
     def trim(self) -> None:
         """Gives back the memory that lies past all that is kept. Otherwise it is held for the next run."""
@@ -168,22 +218,28 @@ class Engine:
         batch.await_earlier_work()
         return batch.native
 
-    def _run(self, outputs: Sequence[tuple[Array, Destination]], scheduler: str | None) -> Report:
-        self.last_report = report = self._call(outputs, scheduler, only_plan=False)
+    def _run(self, outputs: Outputs, scheduler: str | None, before: _native.FlowReport | None = None) -> Report:
+        native = self._call(outputs, scheduler, only_plan=False)
+        self.last_report = report = to_report(native if before is None else before.followed_by(native))
         return report
 
-    def _call(self, outputs: Sequence[tuple[Array, Destination]], scheduler: str | None, only_plan: bool) -> Report:
+    def _call(self, outputs: Outputs, scheduler: str | None, only_plan: bool) -> _native.FlowReport:
+        wanted = [(self._own(array)._native, to) for array, to in outputs]
+        with self._listening() as listen:
+            return self._native.run(wanted, scheduler or self._scheduler, listen, only_plan)
+
+    @contextlib.contextmanager
+    def _listening(self) -> Iterator[Callable[[int, int], None]]:
         line = ProgressLine()
-        show = self._progress if callable(self._progress) else line.show if self._progress else None
+        show = self._progress if callable(self._progress) else line.show if self._progress and not self.rank else None
 
         def listen(done: int, total: int) -> None:
             runs.stop_if_exiting()
             if show is not None and total != 0:
                 show(done, total)
 
-        wanted = [(self._own(array)._native, to) for array, to in outputs]
         try:
             with runs.counted():
-                return to_report(self._native.run(wanted, scheduler, listen, only_plan))
+                yield listen
         finally:
             line.clear()

@@ -10,6 +10,8 @@ from .._native import format_size
 @dataclass(frozen=True, kw_only=True)
 class DeviceUse:
     name: str
+    rank: int
+    """Of the process that has it, where there are several."""
     peak_bytes: int
     uploaded_bytes: int
     downloaded_bytes: int
@@ -34,9 +36,12 @@ class Report:
     written_bytes: int
     spill_read_bytes: int
     spill_written_bytes: int
+    sent_bytes: int
+    """Between ranks."""
     peak_device_bytes: int
     """On any one device."""
     peak_host_bytes: int
+    """And on any one rank."""
     peak_spill_bytes: int
     expected_seconds: float
     """Simulated."""
@@ -45,19 +50,22 @@ class Report:
     """Of the whole call, or 0 for a plan."""
 
     def __str__(self) -> str:
+        ranks = any(use.rank for use in self.devices)
         links = [
-            (use.name, use.peak_bytes, use.uploaded_bytes + use.peer_bytes, use.downloaded_bytes)
+            (f"{use.rank}:{use.name}" if ranks else use.name, use.peak_bytes, use.uploaded_bytes + use.peer_bytes, use.downloaded_bytes)
             for use in self.devices
         ]
         links.append(("host", self.peak_host_bytes, self.read_bytes, self.written_bytes))
         links.append(("spill", self.peak_spill_bytes, self.spill_written_bytes, self.spill_read_bytes))
+        sent = f"; ranks exchange {format_size(self.sent_bytes)}" if ranks else ""
         took = f"; took {self.seconds:.3g} s" if self.seconds else ""
         return "\n".join(
             [
                 f"{self.tasks} tasks, {self.order}",
                 f"{'':8}{'peak':>12}{'in':>12}{'out':>12}",
                 *(f"{name:8}" + "".join(f"{format_size(size):>12}" for size in sizes) for name, *sizes in links),
-                f"devices move {format_size(self.bytes_moved)}; the least is {format_size(self.least_bytes_moved)}",
+                f"devices move {format_size(self.bytes_moved)}; the least is {format_size(self.least_bytes_moved)}"
+                + sent,
                 f"expected {self.expected_seconds:.3g} s{took}",
             ]
         )

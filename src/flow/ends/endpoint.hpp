@@ -9,6 +9,30 @@
 
 namespace headrace::flow {
 
+struct FileLayout {
+  std::uint64_t offset = 0;
+  Extent extent{};
+  std::uint32_t element_size = 0;
+  std::uint32_t swapped_width = 0;  // Of the numbers, if they are big-endian.
+};
+
+// What tells that a file has been written to.
+struct FileVersion {
+  static FileVersion of(const struct stat& status) {
+    return {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
+  }
+  bool operator==(const FileVersion&) const = default;
+
+  std::int64_t size = 0, seconds = 0, nanoseconds = 0;
+};
+
+struct FileArray {
+  std::shared_ptr<const PosixFile> file;
+  FileLayout layout;
+  FileVersion opened = {};  // Of an input, before its header was read.
+  bool is_memory = false;   // The file is another process's memory.
+};
+
 // An array outside the engine, which tiles are read from or written to.
 class Endpoint {
  public:
@@ -24,9 +48,16 @@ class Endpoint {
   virtual void check_unchanged() const {}
   // Empty for a file.
   [[nodiscard]] virtual ConstSpan memory() const { return {}; }
+  // Null for memory.
+  [[nodiscard]] virtual const FileArray* file() const { return nullptr; }
 };
 
 struct MemoryLayout {
+  static MemoryLayout packed(ConstSpan memory, const Extent& extent, std::uint32_t element_size);
+  // Whether a device can copy it with no more than pitches.
+  [[nodiscard]] bool is_pitched(const Extent& extent) const;
+  [[nodiscard]] bool is_packed(const Extent& extent) const;
+
   ConstSpan memory;
   std::uint64_t first = 0;                    // Where in it the first element lies.
   std::array<std::int64_t, kRank> strides{};  // In bytes.
@@ -37,15 +68,6 @@ struct MemoryLayout {
 std::shared_ptr<Endpoint> make_memory_endpoint(const MemoryLayout& layout, Access access,
                                                std::shared_ptr<const void> owner);
 
-struct FileLayout {
-  std::uint64_t offset = 0;
-  Extent extent{};
-  std::uint32_t element_size = 0;
-  std::uint32_t swapped_width = 0;  // Of the numbers, if they are big-endian.
-};
-
-// `opened` is the status of an input before its header was read.
-std::shared_ptr<Endpoint> make_file_endpoint(std::shared_ptr<const PosixFile> file, const FileLayout& layout,
-                                             const struct stat& opened = {});
+std::shared_ptr<Endpoint> make_file_endpoint(FileArray array);
 
 }  // namespace headrace::flow

@@ -21,16 +21,17 @@ void swap_bytes(std::span<std::byte> bytes) {
 // A box of an array in a file, as the run of bytes that its tile is.
 class BoxEnd final : public transfer::FileEnd {
  public:
-  BoxEnd(std::shared_ptr<const PosixFile> file, const FileLayout& layout, const Box& box, Operation operation)
-      : file_(std::move(file)),
-        layout_(layout),
+  BoxEnd(const FileArray& array, const Box& box, Operation operation)
+      : file_(array.file),
+        layout_(array.layout),
+        in_parallel_(operation == Operation::read || array.is_memory),
         box_(box),
         operation_(operation),
-        run_(std::uint64_t{box.size[2]} * layout.element_size) {
-    for (std::size_t axis = 2; axis > 0 && box.size[axis] == layout.extent[axis]; --axis) run_ *= box.size[axis - 1];
+        run_(std::uint64_t{box.size[2]} * layout_.element_size) {
+    for (std::size_t axis = 2; axis > 0 && box.size[axis] == layout_.extent[axis]; --axis) run_ *= box.size[axis - 1];
   }
 
-  Layout begin() override { return operation_ == Operation::read ? Layout{UINT_MAX} : Layout{.takes_turns = true}; }
+  Layout begin() override { return in_parallel_ ? Layout{UINT_MAX} : Layout{.takes_turns = true}; }
   [[nodiscard]] std::string place() const override { return file_->path(); }
 
   std::size_t move(std::uint64_t offset, std::span<std::byte> piece) override {
@@ -57,6 +58,7 @@ class BoxEnd final : public transfer::FileEnd {
 
   const std::shared_ptr<const PosixFile> file_;
   const FileLayout layout_;
+  const bool in_parallel_;
   const Box box_;
   const Operation operation_;
   std::uint64_t run_;  // Bytes that follow each other in the file too.
@@ -64,9 +66,9 @@ class BoxEnd final : public transfer::FileEnd {
 
 class FileEndpoint final : public Endpoint {
  public:
-  FileEndpoint(std::shared_ptr<const PosixFile> file, const FileLayout& layout, const struct stat& opened)
-      : file_(std::move(file)), layout_(layout), opened_(opened) {}
+  explicit FileEndpoint(FileArray array) : array_(std::move(array)) {}
 
+  [[nodiscard]] const FileArray* file() const override { return &array_; }
   [[nodiscard]] Access access() const override { return Access::file; }
   void read(const Box& box, Span tile, const Stream& stream) const override {
     move(box, tile, stream, Operation::read);
@@ -76,15 +78,15 @@ class FileEndpoint final : public Endpoint {
   }
 
   void check_unchanged() const override {
-    const struct stat now = file_->status();
-    if (now.st_size < opened_.st_size) {
-      fail(Errc::truncated, "read {}: it has shrunk from {} to {} bytes since it was opened", file_->path(),
-           opened_.st_size, now.st_size);
+    if (array_.is_memory) return;
+    const FileVersion now = FileVersion::of(array_.file->status());
+    const std::string& path = array_.file->path();
+    if (now.size < array_.opened.size) {
+      fail(Errc::truncated, "read {}: it has shrunk from {} to {} bytes since it was opened", path, array_.opened.size,
+           now.size);
     }
-    if (now.st_size != opened_.st_size || now.st_mtim.tv_sec != opened_.st_mtim.tv_sec ||
-        now.st_mtim.tv_nsec != opened_.st_mtim.tv_nsec) {
-      fail(Errc::io, "read {}: it has been written to since it was opened; open it again", file_->path());
-    }
+    if (now != array_.opened)
+      fail(Errc::io, "read {}: it has been written to since it was opened; open it again", path);
   }
 
  private:
@@ -93,20 +95,17 @@ class FileEndpoint final : public Endpoint {
     const std::uint64_t piece = std::bit_floor(tile.size() / (4 * stream.device().backend().workers().size()));
     const TransferOptions options{Route::mapped, std::clamp(piece, 128 * kKiB, 4 * kMiB)};
     transfer::Dispatcher::of(stream)
-        .submit_file(stream, {operation, tile}, options, std::make_shared<BoxEnd>(file_, layout_, box, operation))
+        .submit_file(stream, {operation, tile}, options, std::make_shared<BoxEnd>(array_, box, operation))
         .wait();
   }
 
-  const std::shared_ptr<const PosixFile> file_;
-  const FileLayout layout_;
-  const struct stat opened_;
+  const FileArray array_;
 };
 
 }  // namespace
 
-std::shared_ptr<Endpoint> make_file_endpoint(std::shared_ptr<const PosixFile> file, const FileLayout& layout,
-                                             const struct stat& opened) {
-  return std::make_shared<FileEndpoint>(std::move(file), layout, opened);
+std::shared_ptr<Endpoint> make_file_endpoint(FileArray array) {
+  return std::make_shared<FileEndpoint>(std::move(array));
 }
 
 }  // namespace headrace::flow

@@ -74,6 +74,27 @@ class MemoryEndpoint final : public Endpoint {
 
 }  // namespace
 
+MemoryLayout MemoryLayout::packed(ConstSpan memory, const Extent& extent, std::uint32_t element_size) {
+  MemoryLayout layout{.memory = memory, .element_size = element_size};
+  for (std::size_t axis = 0; axis < kRank; ++axis) layout.strides[axis] = strides_of(extent)[axis] * element_size;
+  return layout;
+}
+
+bool MemoryLayout::is_pitched(const Extent& extent) const {
+  const auto row = static_cast<std::int64_t>(extent[2] * element_size);
+  const std::int64_t plane = static_cast<std::int64_t>(extent[1] - 1) * strides[1] + row;
+  return (extent[2] == 1 || strides[2] == element_size) && (extent[1] == 1 || strides[1] >= row) &&
+         (extent[0] == 1 || strides[0] >= plane);
+}
+
+bool MemoryLayout::is_packed(const Extent& extent) const {
+  const std::array<std::int64_t, kRank> tight = packed(memory, extent, element_size).strides;
+  for (std::size_t axis = 0; axis < kRank; ++axis) {
+    if (extent[axis] != 1 && strides[axis] != tight[axis]) return false;
+  }
+  return true;
+}
+
 std::shared_ptr<Endpoint> make_memory_endpoint(const MemoryLayout& layout, Access access,
                                                std::shared_ptr<const void> owner) {
   return std::make_shared<MemoryEndpoint>(layout, access, std::move(owner));

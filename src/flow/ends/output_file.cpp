@@ -25,7 +25,7 @@ std::filesystem::path resolve(const std::filesystem::path& path) {
 
 }  // namespace
 
-OutputFile::OutputFile(const std::filesystem::path& path, DType type, const Shape& shape)
+OutputFile::OutputFile(const std::filesystem::path& path, DType type, const Shape& shape, const std::string& draft)
     : target_(resolve(path)), folder_(PosixFile::open(target_.parent_path(), O_RDONLY | O_DIRECTORY)) {
   const std::optional<struct stat> existing = folder_.child_status(target_.filename());
   if (existing && !S_ISREG(existing->st_mode))
@@ -34,15 +34,20 @@ OutputFile::OutputFile(const std::filesystem::path& path, DType type, const Shap
     fail_system("replace", path.string());
   const Bytes header = formats::npy_header(type, shape);
   const FileLayout layout{header.size(), pad(shape), size_of(type)};
+  if (!draft.empty()) {
+    if (!folder_.child_status(draft))
+      fail(Errc::not_found, "save to {}: the ranks do not share that folder", path.string());
+    file_ = std::make_shared<PosixFile>(folder_.open_child(draft, O_WRONLY));
+    file_->set_path(path);
+    endpoint_ = make_file_endpoint({file_, layout});
+    return;
+  }
   create();
   file_->set_path(path);
   if (existing) ::fchmod(file_->fd(), existing->st_mode & 0777);
-  const auto size = static_cast<off_t>(layout.offset + volume(layout.extent) * layout.element_size);
-  if (::fallocate(file_->fd(), 0, 0, size) != 0 && (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
-    fail_system("create", path.string());
-  }
+  file_->reserve(layout.offset + volume(layout.extent) * layout.element_size);
   file_->write_at(0, header);
-  endpoint_ = make_file_endpoint(file_, layout);
+  endpoint_ = make_file_endpoint({file_, layout});
 }
 
 void OutputFile::create() {
@@ -58,14 +63,14 @@ void OutputFile::create() {
   file_ = std::make_shared<PosixFile>(folder_.open_child(name, O_CREAT | O_EXCL | O_WRONLY));
 }
 
-void OutputFile::seal() {
-  file_->sync();
-  if (draft_) return;
+const std::string& OutputFile::name_draft() {
+  if (draft_) return draft_->name();
   const std::string open_file = fmt::format("/proc/self/fd/{}", file_->fd());
   const std::string& name = draft_.emplace(folder_).name();
   if (::linkat(AT_FDCWD, open_file.c_str(), folder_.fd(), name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
     fail_system("create", file_->path());
   }
+  return name;
 }
 
 void OutputFile::publish() {

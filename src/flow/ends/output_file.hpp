@@ -13,8 +13,9 @@ namespace headrace::flow {
 // has no such files, it has a hidden name meanwhile.
 class OutputFile {
  public:
-  // Takes the space at once, where the file system can.
-  OutputFile(const std::filesystem::path& path, DType type, const Shape& shape);
+  // Takes the space at once, where the file system can. Given the `draft` that another process has named, it only
+  // writes to that.
+  OutputFile(const std::filesystem::path& path, DType type, const Shape& shape, const std::string& draft = {});
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
 
@@ -22,8 +23,9 @@ class OutputFile {
   [[nodiscard]] const std::filesystem::path& target() const { return target_; }
   [[nodiscard]] const std::shared_ptr<Endpoint>& endpoint() const { return endpoint_; }
 
-  // All that can fail for want of space, so that it can be done for every output before any is published.
-  void seal();
+  // These two are all that can fail for want of space, so they are done for every output before any is published.
+  void sync() const { file_->sync(); }
+  const std::string& name_draft();
   void publish();
 
  private:

@@ -59,10 +59,11 @@ std::uint64_t SpillFile::free_bytes() const {
 void SpillFile::grow_to(std::uint64_t size) {
   if (size <= size_) return;
   const std::uint64_t before = std::exchange(size_, size);
-  if (::fallocate(file_->file().fd(), 0, 0, static_cast<off_t>(size)) == 0) return;
-  if (const int error = errno; error == ENOSPC || error == EDQUOT || error == EFBIG) {
+  try {
+    file_->file().reserve(size);
+  } catch (const Error&) {
     shrink_to(before);
-    fail_system(fmt::format("find {} bytes for", size), file_->file().path(), error);
+    throw;
   }
 }
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <iterator>
 #include <mutex>
+#include <unordered_set>
 #include <utility>
 
 #include "base/error.hpp"
+#include "flow/runtime.hpp"
 #include "formats/dtype.hpp"
 
 namespace headrace::flow {
@@ -57,6 +59,25 @@ Array make_array(const char* action, const std::shared_ptr<Runtime>& runtime, DT
   return Array(std::make_shared<Node>(runtime, type, std::move(shape), std::move(nodes), std::move(what)));
 }
 
+std::vector<NodePtr> list_nodes(std::span<const Array> arrays) {
+  std::vector<NodePtr> listed;
+  std::unordered_set<const Node*> seen;
+  std::vector<std::pair<NodePtr, std::size_t>> open;
+  for (const Array& array : arrays) {
+    if (seen.insert(array.node().get()).second) open.emplace_back(array.node(), 0);
+    while (!open.empty()) {
+      auto& [node, next] = open.back();
+      if (next == node->inputs.size()) {
+        listed.push_back(std::move(node));
+        open.pop_back();
+      } else if (const NodePtr& input = node->inputs[next++]; seen.insert(input.get()).second) {
+        open.emplace_back(input, 0);
+      }
+    }
+  }
+  return listed;
+}
+
 Array rearrange(const Array& array, std::array<std::uint8_t, kRank> from, std::size_t rank) {
   NodePtr input = array.node();
   if (const auto* const earlier = input->as<Rearrange>()) {
@@ -83,7 +104,7 @@ void require_arithmetic(const char* action, const Array& array) {
 }
 
 void require_kernel(const char* action, const Array& array, bool compiled_for_gpu) {
-  if (compiled_for_gpu || !has_gpu(*array.node()->runtime)) return;
+  if (compiled_for_gpu || !array.node()->runtime->traits().needs_gpu_kernels) return;
   fail(Errc::unsupported, "{}: the engine has a GPU, so the functor must be in a file that nvcc compiles", action);
 }
 

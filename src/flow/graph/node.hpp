@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 #include <variant>
 #include <vector>
 
 #include "flow/ends/endpoint.hpp"
 #include "flow/grid.hpp"
+#include "flow/kernels/keyed.hpp"
 #include "flow/kernels/program.hpp"
 #include "flow/plan/task_graph.hpp"
 #include "headrace/flow.hpp"
@@ -38,6 +40,7 @@ inline constexpr std::size_t kMostMapped = 8;
 // Its inputs have its own extent.
 struct Map {
   detail::MapFunctor functor;
+  std::string name = {};  // If it is from a library.
 };
 
 // Each axis is the input's axis `from`. That also adds and drops axes of length 1. Its input is never another.
@@ -62,11 +65,14 @@ struct Product {
   bool right_transposed;
 };
 
+inline constexpr std::uint64_t kWidestHalo = 1 << 20;
+
 struct Stencil {
   Size halo;
   Border border;
-  // Or the weights of a Correlation.
-  std::variant<detail::StencilFunctor, std::vector<double>> kernel;
+  std::vector<double> weights;  // Of a Correlation. Without any, there is a functor.
+  detail::StencilFunctor functor = {};
+  std::string name = {};  // As in Map.
 };
 
 struct Callback {
@@ -79,8 +85,69 @@ struct Recut {
   Extent start{};
 };
 
+// Works on vectors that are cut into blocks of a stated length, going by notes that an earlier run has made on each.
+// The notes only choose the tasks: whatever they say, no kernel leaves its operands.
+struct Blockwise {
+  enum class Kind : std::uint8_t {
+    // Of one input. These give a number for each block.
+    first,
+    last,
+    reduce,
+    heads,  // Of sorted keys: a mask of the first in each group and in each block.
+    // Of values and a mask, which is set `end` times in the block. If `first` is 1, the first time goes on with the
+    // last group of the block before.
+    select,
+    fold,
+    // Of a source and one element for each result. The note gives the blocks of the source that can matter.
+    count_less,
+    count_up_to,
+    take,
+    positions,  // Of no input: 0, 1, 2 and so on.
+  };
+
+  [[nodiscard]] bool summarises() const { return kind <= Kind::reduce; }
+  // Its result is not in blocks.
+  [[nodiscard]] bool shrinks() const { return summarises() || kind == Kind::select || kind == Kind::fold; }
+
+  Kind kind;
+  std::uint32_t block;
+  std::shared_ptr<const std::vector<Stretch>> notes = {};
+  Fold fold = Fold::sum;
+};
+
+// Some blocks of a vector, end to end. Of their elements in the order of the keys, `count` go to the result.
+struct SortWindow {
+  std::vector<std::uint32_t> blocks;
+  std::uint32_t skip = 0;
+  std::uint32_t count = 0;
+};
+
+// One pass of a sort, for a column and its keys. The result is that of each window in turn.
+struct Sorted {
+  std::uint32_t block;
+  std::uint32_t result_block;  // Or 0 for any.
+  std::shared_ptr<const std::vector<SortWindow>> windows;
+};
+
+// Rows of a sparse matrix, or the pieces of them, whose entries lie in one block and whose ends in one.
+struct SparsePart {
+  std::uint64_t first_entry;
+  std::uint32_t entries;
+  std::uint32_t first_row;
+  std::uint32_t rows;
+  Stretch columns;  // All its entries lie within these.
+};
+
+// Of a dense matrix and a sparse one's row ends, columns and values, if it has any. A part that begins in the last row
+// of the one before adds to it.
+struct SparseProduct {
+  std::uint32_t block;
+  std::shared_ptr<const std::vector<SparsePart>> parts;
+};
+
 // What a run has left of a kept array. The runtime's lock guards it.
 struct Kept {
+  std::uint64_t number = 0;  // The same on every rank, and in a client and its server.
   Grid grid;
   std::uint32_t element_size = 0;
   std::shared_ptr<Endpoint> origin;        // With one, a tile may be nowhere.
@@ -93,8 +160,8 @@ struct Keep {
 };
 
 struct Node {
-  using What =
-      std::variant<Source, Constant, Apply, Map, Rearrange, Reduce, Scan, Product, Stencil, Callback, Recut, Keep>;
+  using What = std::variant<Source, Constant, Apply, Map, Rearrange, Reduce, Scan, Product, Stencil, Callback, Recut,
+                            Blockwise, Sorted, SparseProduct, Keep>;
 
   Node(std::shared_ptr<Runtime> runtime, DType type, Shape shape, std::vector<NodePtr> inputs, What what)
       : runtime(std::move(runtime)),
@@ -123,8 +190,6 @@ struct Node {
   std::weak_ptr<Node> keeper;  // So that it is kept once.
 };
 
-bool has_gpu(const Runtime& runtime);
-
 // Checks what is true of every array. `action` is for errors.
 Array make_array(const char* action, const std::shared_ptr<Runtime>& runtime, DType type, Shape shape,
                  const std::vector<Array>& inputs, Node::What what);
@@ -132,6 +197,9 @@ inline Array make_array(const char* action, DType type, Shape shape, const std::
                         Node::What what) {
   return make_array(action, inputs.front().node()->runtime, type, std::move(shape), inputs, std::move(what));
 }
+
+// All that the arrays are made from, each once and after its inputs.
+std::vector<NodePtr> list_nodes(std::span<const Array> arrays);
 
 // The result has the last `rank` of the axes. The others have length 1.
 Array rearrange(const Array& array, std::array<std::uint8_t, kRank> from, std::size_t rank);

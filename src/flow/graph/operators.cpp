@@ -7,12 +7,11 @@
 #include "base/error.hpp"
 #include "flow/graph/node.hpp"
 #include "flow/graph/promotion.hpp"
+#include "flow/runtime.hpp"
 #include "formats/dtype.hpp"
 
 namespace headrace::flow {
 namespace {
-
-constexpr std::uint64_t kWidestHalo = 1 << 20;
 
 Array swap_last_axes(const Array& array) { return rearrange(array, {0, 2, 1}, kRank); }
 
@@ -113,7 +112,27 @@ Array detail::make_stencil(const Array& input, const Shape& halo, const Border& 
   }
   const DType type = functor.output;
   return make_array("stencil", type, input.shape(), {input},
-                    Stencil{check_halo("stencil", input, halo, border), border, std::move(functor)});
+                    Stencil{check_halo("stencil", input, halo, border), border, {}, std::move(functor)});
+}
+
+Array apply_kernel(std::string_view name, const std::vector<Array>& inputs, const Border& border) {
+  if (inputs.empty()) fail(Errc::invalid_argument, "apply '{}': it needs an array", name);
+  const Runtime& runtime = *inputs.front().node()->runtime;
+  const detail::NamedKernel* const kernel = runtime.find_kernel(name);
+  if (kernel == nullptr) {
+    std::string names;
+    for (const detail::NamedKernel& each : runtime.traits().kernels) names += (names.empty() ? "" : ", ") + each.name;
+    fail(Errc::not_found, "apply '{}': the engine has no such kernel; it has {}", name, names.empty() ? "none" : names);
+  }
+  const bool maps = kernel->halo.empty();
+  if (const std::size_t count = maps ? kernel->map.inputs.size() : 1; inputs.size() != count) {
+    fail(Errc::invalid_argument, "apply '{}': it takes {} arrays, not {}", name, count, inputs.size());
+  }
+  Array result = maps ? detail::make_map(inputs, kernel->map)
+                      : detail::make_stencil(inputs.front(), kernel->halo, border, kernel->stencil);
+  if (auto* const map = std::get_if<Map>(&result.node()->what)) map->name = name;
+  if (auto* const stencil = std::get_if<Stencil>(&result.node()->what)) stencil->name = name;
+  return result;
 }
 
 Array map_tiles(const std::vector<Array>& inputs, std::function<void(const TileCall&)> callback,

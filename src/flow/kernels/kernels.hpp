@@ -7,6 +7,7 @@
 #include <span>
 
 #include "flow/kernels/halo.hpp"
+#include "flow/kernels/keyed.hpp"
 #include "flow/kernels/program.hpp"
 #include "flow/plan/machine.hpp"
 #include "headrace/device.hpp"
@@ -113,6 +114,11 @@ struct Scanning {
 
 // Strides are in elements. The output is packed along the last axis, and the input best along that or the middle one.
 struct Copying {
+  static Copying of_run(const void* input, void* output, std::uint32_t element_size, std::uint32_t count) {
+    return {input, output, element_size, {1, 1, count}, {0, 0, 1}, {0, 0, 1}};
+  }
+  [[nodiscard]] bool is_one_run() const { return size[0] == 1 && size[1] == 1 && input_strides[2] == 1; }
+
   const void* input;
   void* output;
   std::uint32_t element_size;
@@ -193,6 +199,15 @@ class Kernels {
   virtual void gather(const Gathering& job) = 0;
   virtual void correlate(const Correlation& job, const detail::Patches& patches) = 0;
   virtual void multiply(const Multiplication& job) = 0;
+
+  virtual void order(const Ordering& job) = 0;
+  virtual void take(const Taking& job) = 0;
+  virtual void find(const Finding& job) = 0;
+  virtual void mark(const Marking& job) = 0;
+  virtual void search(const Searching& job) = 0;
+  virtual void count(const Counting& job) = 0;
+  virtual void fold(const Grouping& job) = 0;
+  virtual void multiply(const SparseMultiplication& job) = 0;
 
   virtual void map(const detail::MapFunctor& functor, const detail::Elements& elements) = 0;
   virtual void stencil(const detail::StencilFunctor& functor, const detail::Patches& patches) = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace headrace::flow {
 namespace {
@@ -9,7 +10,8 @@ namespace {
 // Each input that a kernel reads comes in once, unless it is there, and each result goes out once.
 std::uint64_t once_each(const TaskGraph& graph, std::uint64_t& resident_bytes) {
   std::vector<bool> resident(graph.values.size());
-  for (const auto& [value, place] : graph.residents) resident[value] = resident[value] || place.tier >= kFirstDevice;
+  for (const auto& [value, place, rank] : graph.residents)
+    resident[value] = resident[value] || place.tier >= kFirstDevice;
   std::uint64_t bytes = 0;
   for (ValueId value = 0; value < graph.values.size(); ++value) {
     const std::span<const TaskId> consumers = graph.consumers(value);
@@ -32,19 +34,35 @@ std::uint64_t count_passes(const Items& items, ItemId input) {
   std::uint64_t most = 0;
   for (ItemId id = input + 1; id < items.all.size(); ++id) {
     const Item& item = items.all[id];
-    // A slice need not wait for all that comes before it.
-    if (item.node->as<Recut>() != nullptr) continue;
+    // These need neither read all of an input, nor wait for all that comes before them.
+    const bool slices = item.node->as<Recut>() != nullptr && !item.repeats_input();
+    if (slices || item.node->as<Blockwise>() != nullptr || item.node->as<Sorted>() != nullptr) continue;
     Count& count = counts[id];
     bool reads = false;
-    for (const ItemId operand : item.inputs) {
+    for (const ItemId& operand : item.inputs) {
       count = {std::max(count.ended, counts[operand].ended), std::max(count.begun, counts[operand].begun)};
-      reads = reads || (items.origin(operand) == input && !item.node->is_alias());
+      const bool in_part = item.node->as<SparseProduct>() != nullptr && &operand == item.inputs.data();
+      reads = reads || (items.origin(operand) == input && !item.repeats_input() && !in_part);
     }
     if (reads) count.begun = std::max(count.begun, count.ended + 1);
     if (item.grid.count() == 1) count.ended = count.begun;
     most = std::max(most, count.begun);
   }
   return most;
+}
+
+// By input: its bytes. But the arrays of a sparse matrix are read together, and all count as its columns.
+std::vector<std::uint64_t> weigh_inputs(const Items& items) {
+  std::vector<std::uint64_t> bytes(items.all.size());
+  for (ItemId id = 0; id < bytes.size(); ++id) bytes[id] = items.all[id].is_leaf() ? items.all[id].node->bytes() : 0;
+  for (const Item& item : items.all) {
+    if (item.node->as<SparseProduct>() == nullptr) continue;
+    std::uint64_t together = 0;
+    for (const ItemId input : std::span(item.inputs).subspan(1))
+      together += std::exchange(bytes[items.origin(input)], 0);
+    bytes[items.origin(item.inputs[2])] = together;
+  }
+  return bytes;
 }
 
 // 2mnk / sqrt(M) elements. Operands that are computed, or are the same, could make do with less.
@@ -72,10 +90,11 @@ std::uint64_t least_traffic(const Job& job, const Machine& machine) {
   std::uint64_t resident = 0;
   std::uint64_t bytes = once_each(job.graph, resident);
   double of_product = 0;
+  const std::vector<std::uint64_t> weights = weigh_inputs(job.items);
   for (ItemId id = 0; id < job.items.all.size(); ++id) {
     const Item& item = job.items.all[id];
-    if (item.is_leaf() && item.node->bytes() > memory) {
-      bytes += (std::max<std::uint64_t>(count_passes(job.items, id), 1) - 1) * (item.node->bytes() - memory);
+    if (weights[id] > memory) {
+      bytes += (std::max<std::uint64_t>(count_passes(job.items, id), 1) - 1) * (weights[id] - memory);
     }
     if (item.node->as<Product>() != nullptr && memory != 0)
       of_product = std::max(of_product, product_traffic(job.items, id, memory) - resident);

@@ -61,10 +61,8 @@ void expand_stencil(Builder& builder, ItemId id) {
   const Item& item = builder.item(id);
   const Stencil& stencil = *item.node->as<Stencil>();
   const DType input_type = builder.item(item.inputs.front()).node->type;
-  const auto* const weights = std::get_if<std::vector<double>>(&stencil.kernel);
-  const std::uint64_t weight_bytes = weights != nullptr && weights->size() > Correlation::kFewWeights
-                                         ? footprint(weights->size() * sizeof(double))
-                                         : 0;
+  const std::size_t weights = stencil.weights.size();
+  const std::uint64_t weight_bytes = weights > Correlation::kFewWeights ? footprint(weights * sizeof(double)) : 0;
   const auto around = [&item, &stencil, input_type](const Size& at) {
     return Neighbourhood(item.grid, at, stencil.halo, stencil.border.edge, size_of(input_type));
   };
@@ -74,8 +72,8 @@ void expand_stencil(Builder& builder, ItemId id) {
     gathering.constant = bits_of(stencil.border.constant, input_type);
     call.kernels.gather(gathering);
     const detail::Patches patches = neighbourhood.patches(gathering, call.outputs.front(), size_of(item.node->type));
-    if (weights == nullptr) return call.kernels.stencil(std::get<detail::StencilFunctor>(stencil.kernel), patches);
-    call.kernels.correlate({input_type, stencil.halo, *weights, call.scratch}, patches);
+    if (weights == 0) return call.kernels.stencil(stencil.functor, patches);
+    call.kernels.correlate({input_type, stencil.halo, stencil.weights, call.scratch}, patches);
   };
 
   Stage stage = builder.stage_over(id, "stencil");
@@ -84,14 +82,17 @@ void expand_stencil(Builder& builder, ItemId id) {
   }
   stage.precision = Precision::twice;
   builder.begin(stage, {run});
-  const float flops = weights != nullptr ? 4.0F * weights->size() : 0;
+  const float flops = 4.0F * weights;
   builder.for_each_tile(id, [&](const Size& at) {
     const Neighbourhood neighbourhood = around(at);
     std::vector<ValueId> inputs = neighbourhood.tiles();
     for (ValueId& input : inputs) input += builder.first(item.inputs.front());
-    builder.add(
-        at, inputs, builder.tile(id, at),
-        {.scratch = weight_bytes + neighbourhood.scratch_bytes(), .flops = flops * volume(item.grid.box(at).size)});
+    const std::uint64_t elements = volume(item.grid.box(at).size);
+    // Of its neighbours it reads only the faces.
+    builder.add(at, inputs, builder.tile(id, at),
+                {.scratch = weight_bytes + neighbourhood.scratch_bytes(),
+                 .flops = flops * elements,
+                 .traffic = 2.0F * elements * size_of(item.node->type)});
   });
 }
 

@@ -20,14 +20,28 @@ Stage Builder::stage_over(ItemId id, const char* name) const {
   return stage;
 }
 
-void Builder::begin(const Stage& stage, Operation operation) {
-  graph().add_stage(stage);
-  job_.operations.push_back(std::move(operation));
+void Builder::begin(const Stage& stage, Operation operation) { begun_.emplace(stage, std::move(operation)); }
+
+void Builder::add(const Task& task, std::span<const ValueId> inputs, std::span<const ValueId> outputs) {
+  if (begun_) {
+    graph().add_stage(begun_->first);
+    job_.operations.push_back(std::move(begun_->second));
+    begun_.reset();
+  }
+  graph().add_task(task, inputs, outputs);
 }
 
 void Builder::add(const Size& at, std::span<const ValueId> inputs, ValueId output, Task task) {
   std::copy(at.begin(), at.end(), task.at.begin());
-  graph().add_task(task, inputs, {&output, output != kNone ? 1U : 0U});
+  add(task, inputs, {&output, output != kNone ? 1U : 0U});
+}
+
+void Builder::add_step(const Size& at, std::vector<ValueId> inputs, ValueId& so_far, ValueId output,
+                       std::uint64_t bytes, Task task) {
+  task.in_place = so_far != kNone;
+  if (task.in_place) inputs.push_back(so_far);
+  so_far = output != kNone ? output : graph().add_value({bytes});
+  add(at, inputs, so_far, task);
 }
 
 }  // namespace headrace::flow

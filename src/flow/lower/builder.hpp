@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "flow/lower/job.hpp"
@@ -24,8 +25,14 @@ class Builder {
 
   // With the item's axes.
   [[nodiscard]] Stage stage_over(ItemId id, const char* name) const;
+  // A stage that gets no tasks is left out.
   void begin(const Stage& stage, Operation operation);
   void add(const Size& at, std::span<const ValueId> inputs, ValueId output, Task task = {});
+  void add(const Task& task, std::span<const ValueId> inputs, std::span<const ValueId> outputs);
+  // A step of a chain that fills one value in place. `so_far` is kNone before the first step, and becomes `output`, or
+  // a new value of `bytes` if that is kNone.
+  void add_step(const Size& at, std::vector<ValueId> inputs, ValueId& so_far, ValueId output, std::uint64_t bytes,
+                Task task = {});
 
   template <class Each>
   void for_each_tile(ItemId id, const Each& each) const {
@@ -36,6 +43,7 @@ class Builder {
  private:
   Job& job_;
   std::vector<ValueId> firsts_;
+  std::optional<std::pair<Stage, Operation>> begun_;
 };
 
 // Each adds the tasks that make an item's tiles, whose values are there.
@@ -48,6 +56,18 @@ void expand_callback(Builder& builder, ItemId id);
 void expand_reduce(Builder& builder, ItemId id);
 void expand_scan(Builder& builder, ItemId id);
 void expand_product(Builder& builder, ItemId id);
+void expand_blockwise(Builder& builder, ItemId id);
+// `memory` is that of a device.
+void expand_sparse_product(Builder& builder, ItemId id, std::uint64_t memory);
+
+struct TileReduction {
+  DType input_type;
+  DType output_type;
+  Fold fold;
+  Lines lines;
+};
+// From the call's input to its output, with Reduction::scratch_bytes.
+void reduce_tile(const Call& call, const TileReduction& job);
 
 // Makes an item's tiles from other tiles of the array that it is a box of, which begin at `first`. Gives the first.
 ValueId add_recut(Builder& builder, ItemId id, const Grid& from, ValueId first);

@@ -1,6 +1,7 @@
 #include "flow/lower/items.hpp"
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 namespace headrace::flow {
@@ -48,36 +49,72 @@ void fuse(std::vector<Item>& items) {
   }
 }
 
+// The blocks that a node's inputs and result must have.
+struct Blocks {
+  std::uint32_t of_inputs = 0;
+  std::uint32_t of_result = 0;
+  std::size_t first_input = 0;
+};
+
+Blocks blocks_of(const Node& node) {
+  if (const auto* const each = node.as<Blockwise>()) return {each->block, each->shrinks() ? 0 : each->block};
+  if (const auto* const sorted = node.as<Sorted>()) return {sorted->block, sorted->result_block};
+  if (const auto* const product = node.as<SparseProduct>()) return {product->block, 0, 1};
+  return {};
+}
+
+// Adds items, with the recuts that they need before and after them.
+class Lister {
+ public:
+  Lister(std::vector<Item>& all, bool apart) : all_(all), apart_(apart) {}
+
+  // Gives the one that its consumers read.
+  ItemId add(Item item) {
+    const auto* const callback = item.node->as<Callback>();
+    const bool set_apart = apart_ && callback != nullptr && callback->whole != std::array<bool, kRank>{};
+    const Blocks blocks = blocks_of(*item.node);
+    for (ItemId& input : std::span(item.inputs).subspan(blocks.first_input)) {
+      if (set_apart) input = recut(input);
+      if (blocks.of_inputs != 0) input = in_blocks(input, blocks.of_inputs);
+    }
+    item.block = blocks.of_result;
+    all_.push_back(std::move(item));
+    if (!set_apart && blocks.of_result == 0) return all_.size() - 1;
+    all_[recut(all_.size() - 1)].wished_block = blocks.of_result;
+    return all_.size() - 1;
+  }
+
+ private:
+  ItemId recut(ItemId id) {
+    const Node& node = *all_[id].node;
+    all_.push_back(
+        {std::make_shared<Node>(node.runtime, node.type, node.shape, std::vector<NodePtr>(), Recut{}), {id}});
+    return all_.size() - 1;
+  }
+
+  ItemId in_blocks(ItemId id, std::uint32_t block) {
+    const auto [known, fresh] = blocked_.try_emplace({id, block});
+    if (fresh) all_[known->second = recut(id)].block = block;
+    if (all_[id].wished_block == 0) all_[id].wished_block = block;
+    return known->second;
+  }
+
+  std::vector<Item>& all_;
+  const bool apart_;
+  std::map<std::pair<ItemId, std::uint32_t>, ItemId> blocked_;
+};
+
 }  // namespace
 
-Items::Items(std::span<const Output> outputs, bool apart) {
-  const auto recut = [&](ItemId id) -> ItemId {
-    const Node& node = *all[id].node;
-    all.push_back({std::make_shared<Node>(node.runtime, node.type, node.shape, std::vector<NodePtr>(), Recut{}), {id}});
-    return all.size() - 1;
-  };
+Items::Items(std::span<const Array> outputs, bool apart) {
+  Lister lister(all, apart);
   std::unordered_map<const Node*, ItemId> ids;
-  std::vector<Item> open;
-  for (const Output& output : outputs) {
-    if (!ids.contains(output.array.node().get())) open.push_back({output.array.node()});
-    while (!open.empty()) {
-      Item& item = open.back();
-      if (item.inputs.size() == item.node->inputs.size()) {
-        const Node* const node = item.node.get();
-        const bool between_recuts =
-            apart && node->as<Callback>() != nullptr && node->as<Callback>()->whole != std::array<bool, kRank>{};
-        if (between_recuts) std::transform(item.inputs.begin(), item.inputs.end(), item.inputs.begin(), recut);
-        all.push_back(std::move(item));
-        ids.emplace(node, between_recuts ? recut(all.size() - 1) : all.size() - 1);
-        open.pop_back();
-      } else if (const NodePtr& input = item.node->inputs[item.inputs.size()]; ids.contains(input.get())) {
-        item.inputs.push_back(ids[input.get()]);
-      } else {
-        open.push_back({input});
-      }
-    }
-    all[of_outputs.emplace_back(ids[output.array.node().get()])].wanted = true;
+  for (const NodePtr& node : list_nodes(outputs)) {
+    Item item{node};
+    for (const NodePtr& input : node->inputs) item.inputs.push_back(ids[input.get()]);
+    ids.emplace(node.get(), lister.add(std::move(item)));
   }
+  for (const Array& output : outputs) all[of_outputs.emplace_back(ids[output.node().get()])].wanted = true;
   fuse(all);
 }
 

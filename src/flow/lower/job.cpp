@@ -6,6 +6,7 @@
 #include "base/trace.hpp"
 #include "flow/lower/bound.hpp"
 #include "flow/lower/builder.hpp"
+#include "flow/lower/sorter.hpp"
 #include "flow/lower/tiling.hpp"
 
 namespace headrace::flow {
@@ -13,7 +14,8 @@ namespace {
 
 class Lowering {
  public:
-  explicit Lowering(Job& job) : job_(job), builder_(job), members_(job.items.all.size()) {}
+  Lowering(Job& job, const Machine& machine)
+      : job_(job), machine_(machine), builder_(job), members_(job.items.all.size()) {}
 
   void add_item(ItemId id) {
     const Item& item = builder_.item(id);
@@ -48,7 +50,13 @@ class Lowering {
     stage.eager = !computed;
     stage.sink = sink;
     builder_.begin(stage, {[](const Call& /*call*/) {}, index, builder_.item(id).grid});
-    builder_.for_each_tile(id, [&](const Size& at) { builder_.add(at, std::array{builder_.tile(id, at)}, kNone); });
+    // The ranks share a file, but each has memory of its own to fill.
+    const bool to_each = sink == Access::direct || sink == Access::memory;
+    builder_.for_each_tile(id, [&](const Size& at) {
+      for (std::uint32_t rank = 0; rank < (to_each ? machine_.ranks() : 1); ++rank) {
+        builder_.add(at, std::array{builder_.tile(id, at)}, kNone, {.at = {0, 0, 0, to_each ? rank + 1 : 0}});
+      }
+    });
   }
 
   // Gives its first value.
@@ -57,9 +65,10 @@ class Lowering {
     if (!fresh) return known->second;
     const ValueId first = known->second = add_outside(kept->grid, kept->element_size, kept->origin);
     for (std::uint32_t tile = 0; tile < kept->copies.size(); ++tile) {
-      for (const Place& place : kept->copies[tile]) job_.graph.residents.push_back({first + tile, place});
+      for (const Place& place : kept->copies[tile])
+        job_.graph.residents.push_back({first + tile, place, machine_.rank});
     }
-    keep({first, {kept->grid, kept->element_size, kept->origin}, kept});
+    keep({first, {kept->number, kept->grid, kept->element_size, kept->origin}, kept});
     return first;
   }
 
@@ -71,6 +80,9 @@ class Lowering {
     if (node.as<Callback>() != nullptr) return expand_callback(builder_, id);
     if (node.as<Reduce>() != nullptr) return expand_reduce(builder_, id);
     if (node.as<Scan>() != nullptr) return expand_scan(builder_, id);
+    if (node.as<Blockwise>() != nullptr) return expand_blockwise(builder_, id);
+    if (node.as<Sorted>() != nullptr) return sorter_.expand(id);
+    if (node.as<SparseProduct>() != nullptr) return expand_sparse_product(builder_, id, machine_.least_capacity());
     if (node.as<Product>() == nullptr) return expand_elementwise(builder_, id, members_[id]);
     job_.multiplies = job_.multiplies || is_float(node.type);
     expand_product(builder_, id);
@@ -99,7 +111,7 @@ class Lowering {
     const Item& item = builder_.item(id);
     const auto* const source = builder_.item(item.inputs.front()).node->as<Source>();
     keep({builder_.first(id),
-          {item.grid, size_of(item.node->type), source != nullptr ? source->endpoint : nullptr},
+          {0, item.grid, size_of(item.node->type), source != nullptr ? source->endpoint : nullptr},
           nullptr,
           item.node});
   }
@@ -109,36 +121,44 @@ class Lowering {
     if (grid.tile() == kept->grid.tile()) return builder_.set_first(id, add_kept(kept));
     if (kept->origin) {
       builder_.set_first(id, first_of_kept_[kept.get()] = add_outside(grid, kept->element_size, kept->origin));
-      return keep({builder_.first(id), {grid, kept->element_size, kept->origin}, kept});
+      return keep({builder_.first(id), {kept->number, grid, kept->element_size, kept->origin}, kept});
     }
     builder_.set_first(id, add_recut(builder_, id, kept->grid, add_kept(kept)));
   }
 
   Job& job_;
+  const Machine& machine_;
   Builder builder_;
+  Sorter sorter_{builder_};
   std::vector<std::vector<ItemId>> members_;
   std::map<const Kept*, ValueId> first_of_kept_;
 };
 
 }  // namespace
 
+void Job::settle(std::vector<Resident> residents, const Machine& machine) {
+  std::stable_sort(residents.begin(), residents.end(),
+                   [](const Resident& a, const Resident& b) { return a.place.offset < b.place.offset; });
+  graph.residents = std::move(residents);
+  graph.least_bytes = least_traffic(*this, machine);
+}
+
 const Origin& Job::origin_of(ValueId value) const {
   return *std::prev(std::partition_point(origins.begin(), origins.end(),
                                          [&](const Origin& origin) { return origin.first <= value; }));
 }
 
-Job lower(std::span<const Output> outputs, std::span<const Access> sinks,
-          const std::vector<std::shared_ptr<Kept>>& kept, const Machine& machine, std::uint64_t stated_tile_bytes) {
+Job lower(std::span<const Array> outputs, std::span<const Sink> sinks, const std::vector<std::shared_ptr<Kept>>& kept,
+          const Machine& machine, const Sizing& sizing) {
   const TraceScope trace("cut into tasks");
-  Job job(cut_into_tiles(outputs, machine, stated_tile_bytes));
-  Lowering lowering(job);
+  Job job(cut_into_tiles(outputs, sizing));
+  job.graph.most_tasks = machine.most_tasks;
+  Lowering lowering(job, machine);
   for (ItemId id = 0; id < job.items.all.size(); ++id) lowering.add_item(id);
-  for (std::size_t index = 0; index < outputs.size(); ++index) lowering.add_output(index, sinks[index]);
+  for (std::size_t index = 0; index < outputs.size(); ++index) lowering.add_output(index, sinks[index].access);
   for (const std::shared_ptr<Kept>& each : kept) lowering.add_kept(each);
-  std::sort(job.graph.residents.begin(), job.graph.residents.end(),
-            [](const Resident& a, const Resident& b) { return a.place.offset < b.place.offset; });
   job.graph.link();
-  job.graph.least_bytes = least_traffic(job, machine);
+
   return job;
 }
 

@@ -8,6 +8,7 @@
 #include "flow/kernels/kernels.hpp"
 #include "flow/lower/items.hpp"
 #include "flow/plan/machine.hpp"
+#include "flow/sizing.hpp"
 
 namespace headrace::flow {
 
@@ -48,6 +49,8 @@ struct Keeping {
 struct Job {
   explicit Job(Items items) : items(std::move(items)) {}
 
+  // Readies the graph for a scheduler. It has only its own rank's residents until then.
+  void settle(std::vector<Resident> residents, const Machine& machine);
   // Of a value that has one.
   [[nodiscard]] const Origin& origin_of(ValueId value) const;
 
@@ -59,8 +62,14 @@ struct Job {
   bool multiplies = false;
 };
 
-// `sinks` says how each output is reached. `kept` is all that is, since it takes up memory even if it is not used.
-Job lower(std::span<const Output> outputs, std::span<const Access> sinks,
-          const std::vector<std::shared_ptr<Kept>>& kept, const Machine& machine, std::uint64_t stated_tile_bytes);
+// Where an output goes.
+struct Sink {
+  Access access = Access::none;
+  std::shared_ptr<Endpoint> endpoint = {};  // A plan needs none.
+};
+
+// `kept` is all that is, since it takes up memory even if it is not used.
+Job lower(std::span<const Array> outputs, std::span<const Sink> sinks, const std::vector<std::shared_ptr<Kept>>& kept,
+          const Machine& machine, const Sizing& sizing);
 
 }  // namespace headrace::flow

@@ -48,11 +48,8 @@ ValueId add_stage(Builder& builder, const Stage& stage, const Grid& from, ValueI
     for (std::uint32_t piece = 0; piece < pieces.count(); ++piece) {
       const Size step = pieces.position(piece);
       const std::uint32_t number = from.number({low[0] + step[0], low[1] + step[1], low[2] + step[2]});
-      const std::array inputs{first + number, so_far};
-      so_far =
-          piece + 1 == pieces.count() ? result + tile : builder.graph().add_value({volume(box.size) * element_size});
-      builder.add(to.position(tile), std::span(inputs).first(piece == 0 ? 1 : 2), so_far,
-                  {.at = {0, 0, 0, number}, .in_place = piece != 0});
+      builder.add_step(to.position(tile), {first + number}, so_far, piece + 1 == pieces.count() ? result + tile : kNone,
+                       volume(box.size) * element_size, {.at = {0, 0, 0, number}});
     }
   }
   return result;

@@ -67,6 +67,15 @@ ValueId add_partial(Builder& builder, const Item& item, const Size& at, Partials
 
 }  // namespace
 
+void reduce_tile(const Call& call, const TileReduction& job) {
+  const auto [type, result, fold, lines] = job;
+  const std::uint32_t chunks = Reduction::count_chunks(lines);
+  if (chunks == 1) return call.kernels.reduce({call.inputs[0], call.outputs[0], type, result, fold, lines, 1});
+  const DType wide = wide_type(type);
+  call.kernels.reduce({call.inputs[0], call.scratch, type, wide, fold, lines, chunks});
+  call.kernels.reduce({call.scratch, call.outputs[0], wide, result, fold, {lines.outer, chunks, lines.inner}, 1});
+}
+
 void expand_reduce(Builder& builder, ItemId id) {
   const Item& item = builder.item(id);
   const ItemId input_id = item.inputs.front();
@@ -78,13 +87,7 @@ void expand_reduce(Builder& builder, ItemId id) {
     return lines_along(input.grid.box(at).size, reduce.first, reduce.last);
   };
   const auto run = [=, type = input.node->type, result = in_parts ? wide : item.node->type](const Call& call) {
-    const Lines lines = lines_at(call.tile());
-    const std::uint32_t chunks = Reduction::count_chunks(lines);
-    if (chunks == 1)
-      return call.kernels.reduce({call.inputs.front(), call.outputs.front(), type, result, reduce.fold, lines, 1});
-    call.kernels.reduce({call.inputs.front(), call.scratch, type, wide, reduce.fold, lines, chunks});
-    call.kernels.reduce(
-        {call.scratch, call.outputs.front(), wide, result, reduce.fold, {lines.outer, chunks, lines.inner}, 1});
+    reduce_tile(call, {type, result, reduce.fold, lines_at(call.tile())});
   };
 
   Stage stage = builder.stage_over(input_id, "reduce");
@@ -121,9 +124,9 @@ void expand_scan(Builder& builder, ItemId id) {
     const std::array inputs{builder.tile(item.inputs.front(), at),
                             at[axis] == 0 ? kNone : carries[number - strides_of(item.grid.counts())[axis]]};
     const std::array outputs{builder.tile(id, at), carries[number]};
-    builder.graph().add_task({.at = {at[0], at[1], at[2]}, .scratch = Scanning::scratch_bytes(lines)},
-                             std::span(inputs).first(inputs[1] == kNone ? 1 : 2),
-                             std::span(outputs).first(outputs[1] == kNone ? 1 : 2));
+    builder.add(Task{.at = {at[0], at[1], at[2]}, .scratch = Scanning::scratch_bytes(lines)},
+                std::span(inputs).first(inputs[1] == kNone ? 1 : 2),
+                std::span(outputs).first(outputs[1] == kNone ? 1 : 2));
   });
 }
 

@@ -8,20 +8,25 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "flow/kernels/kernels.hpp"
 
 namespace headrace::flow {
 namespace {
 
-// Tiles to a device's memory. Many small ones leave nearly all of it to data that is used again. Few large ones
-// suit BLAS, and data that stays on the device anyway.
-constexpr std::uint64_t kTilesInMemory = 128;
-constexpr std::uint64_t kFewTilesInMemory = 32;
-constexpr std::uint64_t kTilesInHostMemory = 8;
-constexpr std::uint64_t kLeastTile = 64 * kKiB;
-constexpr std::uint64_t kLargestTile = 512 * kMiB;
-// An array that passes through is cut so that its first and last tiles, which nothing overlaps, count for little.
-constexpr std::uint64_t kTilesInArray = 64;
-constexpr std::uint64_t kLeastPassingTile = 4 * kMiB;
+// Which axes of the items belong together.
+class Forest {
+ public:
+  explicit Forest(std::size_t size) : parents_(size) { std::iota(parents_.begin(), parents_.end(), 0); }
+
+  std::uint32_t root(std::uint32_t axis) {
+    while (parents_[axis] != axis) axis = parents_[axis] = parents_[parents_[axis]];
+    return axis;
+  }
+  void join(std::uint32_t a, std::uint32_t b) { parents_[root(a)] = root(b); }
+
+ private:
+  std::vector<std::uint32_t> parents_;
+};
 
 // Axes of any arrays that must be cut alike.
 struct Cut {
@@ -40,22 +45,25 @@ std::uint64_t step_below(std::uint64_t length) { return std::max<std::uint64_t>(
 
 class Tiler {
  public:
-  Tiler(Items& items, const Machine& machine, std::uint64_t stated)
-      : items_(items), parents_(items.all.size() * kRank), cuts_(parents_.size()) {
-    std::iota(parents_.begin(), parents_.end(), 0);
+  Tiler(Items& items, const Sizing& sizing)
+      : items_(items), cuts_(items.all.size() * kRank), alike_(cuts_.size()), abreast_(cuts_.size()) {
     for (ItemId id = 0; id < items.all.size(); ++id) {
       pair_axes(id);
       if (items.all[id].host != kNone && node(id).bytes() != 0) arrays_.push_back(id);
     }
     std::stable_sort(arrays_.begin(), arrays_.end(),
                      [&](ItemId a, ItemId b) { return node(a).bytes() > node(b).bytes(); });
-    for (std::uint32_t& parent : parents_) parent = find(parent);
+    for (std::uint32_t axis = 0; axis < cuts_.size(); ++axis) roots_.push_back(alike_.root(axis));
+    const std::uint64_t stated = sizing.tile_bytes;
     if (arrays_.empty()) return;
-    limit_ = stated != 0 ? stated : choose_limit(machine, false);
+    limit_ = stated != 0 ? stated : choose_limit(sizing, false);
     for (const ItemId id : arrays_) note_needs(id);
     const bool products = std::any_of(cuts_.begin(), cuts_.end(), [](const Cut& cut) { return cut.of_product; });
-    if (stated == 0 && products) limit_ = choose_limit(machine, true);
-    tolerated_ = stated != 0 ? stated : std::max(limit_, share_of_memory(machine, kFewTilesInMemory));
+    if (stated == 0 && products) limit_ = choose_limit(sizing, true);
+    tolerated_ = stated != 0 ? stated : std::max(limit_, sizing.share(Sizing::kFewTiles));
+    for (const ItemId id : arrays_) {
+      if (items.all[id].block != 0) fix(id, items.all[id].block);
+    }
   }
 
   // Gives how many times too large the largest tile is.
@@ -65,6 +73,7 @@ class Tiler {
     for (const ItemId id : arrays_) {
       if (items_.all[id].kept() != nullptr) respect_kept(id, free, chosen);
     }
+    if (grant_wishes()) chosen = solve(cuts_);
     std::vector<std::uint32_t> numbers(cuts_.size(), kNone);
     std::uint32_t count = 0;
     double excess = 0;
@@ -74,7 +83,7 @@ class Tiler {
       excess = std::max(excess, static_cast<double>(tile_bytes(id, chosen)) / tolerated_);
       for (std::size_t axis = 0; axis < kRank; ++axis) {
         if (item.grid.counts()[axis] == 1) continue;
-        std::uint32_t& number = numbers[cut_of(id, axis)];
+        std::uint32_t& number = numbers[abreast_.root(id * kRank + axis)];
         item.axes[axis] = number = number == kNone ? count++ : number;
       }
     }
@@ -83,7 +92,7 @@ class Tiler {
 
  private:
   [[nodiscard]] const Node& node(ItemId id) const { return *items_.all[id].node; }
-  [[nodiscard]] std::uint32_t cut_of(ItemId id, std::size_t axis) const { return parents_[id * kRank + axis]; }
+  [[nodiscard]] std::uint32_t cut_of(ItemId id, std::size_t axis) const { return roots_[id * kRank + axis]; }
   [[nodiscard]] bool is_large(ItemId id) const { return node(id).bytes() >= node(arrays_.front()).bytes() / 16; }
 
   [[nodiscard]] Extent tile_of(ItemId id, const std::vector<Cut>& cuts) const {
@@ -93,19 +102,28 @@ class Tiler {
     return volume(tile_of(id, cuts)) * size_of(node(id).type);
   }
 
-  std::uint32_t find(std::uint32_t axis) {
-    while (parents_[axis] != axis) axis = parents_[axis] = parents_[parents_[axis]];
-    return axis;
+  void keep_abreast(ItemId a, std::size_t axis_a, ItemId b, std::size_t axis_b) {
+    abreast_.join(a * kRank + axis_a, b * kRank + axis_b);
   }
 
   void pair(ItemId a, std::size_t axis_a, ItemId b, std::size_t axis_b) {
-    if (node(a).extent[axis_a] > 1 && node(b).extent[axis_b] > 1)
-      parents_[find(a * kRank + axis_a)] = find(b * kRank + axis_b);
+    if (node(a).extent[axis_a] == 1 || node(b).extent[axis_b] == 1) return;
+    alike_.join(a * kRank + axis_a, b * kRank + axis_b);
+    keep_abreast(a, axis_a, b, axis_b);
   }
 
   void pair_axes(ItemId id) {
     const std::vector<ItemId>& inputs = items_.all[id].inputs;
+    if (node(id).as<SparseProduct>() != nullptr) {
+      for (const ItemId input : std::span(inputs).subspan(1)) keep_abreast(id, 1, input, 2);
+      return pair(id, 2, inputs[0], 2);
+    }
+    if (node(id).as<Blockwise>() != nullptr || node(id).as<Sorted>() != nullptr) {
+      for (const ItemId input : inputs) keep_abreast(id, 2, input, 2);
+      return;
+    }
     if (node(id).as<Recut>() != nullptr) {
+      if (items_.all[id].block != 0 || items_.all[inputs[0]].block != 0) keep_abreast(id, 2, inputs[0], 2);
       // A slice is cut as its input is, along the axes that it leaves whole.
       for (std::size_t axis = 0; axis < kRank && node(id).extent != node(inputs[0]).extent; ++axis) {
         if (node(id).extent[axis] == node(inputs[0]).extent[axis]) pair(id, axis, inputs[0], axis);
@@ -130,20 +148,42 @@ class Tiler {
     }
   }
 
-  // A power of two, so that a default budget gives the same tiles from day to day.
-  static std::uint64_t share_of_memory(const Machine& machine, std::uint64_t tiles) {
-    const std::uint64_t of_host = machine.host_capacity != 0 ? machine.host_capacity / kTilesInHostMemory : UINT64_MAX;
-    return std::clamp(std::bit_floor(std::min(machine.least_capacity() / tiles, of_host)), kLeastTile, kLargestTile);
-  }
-
-  [[nodiscard]] std::uint64_t choose_limit(const Machine& machine, bool products) const {
+  [[nodiscard]] std::uint64_t choose_limit(const Sizing& sizing, bool products) const {
     const bool stays = std::any_of(arrays_.begin(), arrays_.end(),
                                    [&](ItemId id) { return node(id).as<Keep>() != nullptr && is_large(id); });
-    const bool roomy = stays && node(arrays_.front()).bytes() <= machine.least_capacity() / 4;
-    const std::uint64_t share = share_of_memory(machine, products || roomy ? kFewTilesInMemory : kTilesInMemory);
-    const std::uint64_t part = std::bit_ceil(node(arrays_.front()).bytes() / machine.processors.size() /
-                                             (products ? kTilesInArray / 4 : kTilesInArray));
-    return stays ? share : std::min(share, std::max(part, kLeastPassingTile));
+    const std::uint64_t largest = node(arrays_.front()).bytes();
+    const bool roomy = stays && largest <= sizing.device_bytes / 4;
+    const std::uint64_t share = sizing.share(products || roomy ? Sizing::kFewTiles : Sizing::kManyTiles);
+    return stays ? share : std::min(share, sizing.part_of(largest, Sizing::kTilesInArray / (products ? 4 : 1)));
+  }
+
+  void fix(ItemId id, std::uint64_t block) {
+    Cut& cut = cuts_[cut_of(id, 2)];
+    cut.tile = std::min(block, cut.length);
+    cut.fixed = true;
+  }
+
+  // Cuts vectors as the operators on blocks will want them, where no other operator or array minds. False if there are
+  // none.
+  bool grant_wishes() {
+    std::vector<std::uint64_t> thickest(cuts_.size());
+    for (const ItemId id : arrays_) {
+      for (std::size_t axis = 0; axis < kRank; ++axis) {
+        std::uint64_t& bytes = thickest[cut_of(id, axis)];
+        bytes = std::max(bytes, node(id).bytes() / node(id).extent[axis]);
+      }
+    }
+    bool granted = false;
+    for (const ItemId id : arrays_) {
+      const std::uint64_t block = items_.all[id].wished_block;
+      const Cut& cut = cuts_[cut_of(id, 2)];
+      if (block == 0 || cut.fixed || cut.whole || cut.of_product || cut.halo > block ||
+          thickest[cut_of(id, 2)] > sizeof(Sixteen))
+        continue;
+      fix(id, block);
+      granted = true;
+    }
+    return granted;
   }
 
   void note_needs(ItemId id) {
@@ -247,9 +287,11 @@ class Tiler {
   }
 
   Items& items_;
-  std::vector<std::uint32_t> parents_;  // A forest of all the items' axes.
-  std::vector<Cut> cuts_;               // At its roots.
-  std::vector<ItemId> arrays_;          // Those that have tiles, largest first.
+  std::vector<Cut> cuts_;  // At the roots of the axes that are alike.
+  Forest alike_;
+  Forest abreast_;  // Those, and the ones that a pass should advance along together.
+  std::vector<std::uint32_t> roots_;
+  std::vector<ItemId> arrays_;  // Those that have tiles, largest first.
   std::uint64_t limit_ = 0;
   std::uint64_t tolerated_ = 0;  // For the sake of a kept array.
 };
@@ -266,13 +308,12 @@ void check_tile(const Item& item) {
 
 }  // namespace
 
-Items cut_into_tiles(std::span<const Output> outputs, const Machine& machine, std::uint64_t stated_tile_bytes) {
+Items cut_into_tiles(std::span<const Array> outputs, const Sizing& sizing) {
   Items items(outputs, false);
   // Callbacks that want whole rows and whole columns of one array would leave it in one piece.
-  if (const double excess = Tiler(items, machine, stated_tile_bytes).run(); excess > 2) {
+  if (const double excess = Tiler(items, sizing).run(); excess > 2) {
     Items apart(outputs, true);
-    if (apart.all.size() != items.all.size() && 2 * Tiler(apart, machine, stated_tile_bytes).run() < excess)
-      items = std::move(apart);
+    if (apart.all.size() != items.all.size() && 2 * Tiler(apart, sizing).run() < excess) items = std::move(apart);
   }
   std::for_each(items.all.begin(), items.all.end(), check_tile);
   return items;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "flow/lower/items.hpp"
-#include "flow/plan/machine.hpp"
+#include "flow/sizing.hpp"
 
 namespace headrace::flow {
 
@@ -9,6 +9,6 @@ namespace headrace::flow {
 // in whole tiles. Kept arrays have their way where they can; the others get a grid that is not their own.
 //
 // Nothing here depends on the scheduler, or on where any tile is.
-Items cut_into_tiles(std::span<const Output> outputs, const Machine& machine, std::uint64_t stated_tile_bytes);
+Items cut_into_tiles(std::span<const Array> outputs, const Sizing& sizing);
 
 }  // namespace headrace::flow

@@ -23,7 +23,7 @@ class Hazards {
  public:
   Hazards(Plan& plan, const TaskGraph& graph, std::size_t devices)
       : plan_(plan), graph_(graph), lanes_(count_lanes(devices)), tiers_(tier_of(devices)), passed_(lanes_ * lanes_) {
-    for (const auto& [value, place] : graph.residents) {
+    for (const auto& [value, place, rank] : plan.residents) {
       tiers_[place.tier].emplace(place.offset, Range{place.offset + graph.size(value), value, kNone});
     }
     for (const Command& command : plan.commands) lane_of_.push_back(command.lane());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,7 @@ namespace headrace::flow {
 struct Processor {
   std::string name;
   std::uint64_t capacity = 0;
+  std::uint32_t rank = 0;
   double upload_rate = 50e9;
   double download_rate = 50e9;
   double duplex_rate = 90e9;  // Of both together.
@@ -26,11 +28,8 @@ struct Processor {
   [[nodiscard]] double download_seconds(std::uint64_t bytes) const { return latency + bytes / download_rate; }
   [[nodiscard]] double peer_seconds(std::uint64_t bytes) const { return latency + bytes / peer_rate; }
   [[nodiscard]] double task_seconds(const TaskGraph& graph, TaskId task) const {
-    std::uint64_t bytes = 0;
-    if (graph.stage_of(task).pattern == Stage::Pattern::stencil) {
-      // Of its neighbours it reads only the faces.
-      bytes = 2 * graph.values[graph.outputs(task).front()].bytes;
-    } else {
+    double bytes = graph.tasks[task].traffic;
+    if (bytes == 0) {
       for (const ValueId operand : graph.operands_of(task)) bytes += graph.values[operand].bytes;
     }
     const double flop_rate = flop_rates[static_cast<std::size_t>(graph.stage_of(task).precision)];
@@ -49,10 +48,26 @@ struct Machine {
     return capacity;
   }
 
-  std::vector<Processor> processors;
-  bool linked = true;  // Each device can copy from every other.
+  [[nodiscard]] std::uint32_t ranks() const { return processors.back().rank + 1; }
+  // A rank's devices reach up to the first of the next.
+  [[nodiscard]] std::size_t first_device(std::uint32_t of) const {
+    return std::partition_point(processors.begin(), processors.end(),
+                                [&](const Processor& each) { return each.rank < of; }) -
+           processors.begin();
+  }
+  [[nodiscard]] std::span<const Processor> own_processors() const {
+    return std::span(processors).first(first_device(rank + 1)).subspan(first_device(rank));
+  }
+  [[nodiscard]] double message_seconds(std::uint64_t bytes) const { return channel_latency + bytes / message_rate; }
+
+  std::vector<Processor> processors;  // Of all ranks, in their order.
+  bool linked = true;                 // Each device can copy from every other of its rank.
+  double message_rate = 5e9;          // Between ranks.
+  // The one that is planned for. Those below are its own, and do not bear on what the devices do.
+  std::uint32_t rank = 0;
   std::uint64_t host_capacity = 0;
   std::uint64_t spill_capacity = 0;
+  std::size_t most_tasks = TaskGraph::kMostTasks;  // That it has the memory to plan.
   std::array<double, kChannels> channel_rates{20e9, 20e9, 15e9, 2e9, 10e9, 2e9};
   double channel_latency = 50e-6;
 };

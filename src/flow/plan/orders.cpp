@@ -119,7 +119,7 @@ Keyed locate(const TaskGraph& graph, TaskId task, const Shares& shares, bool bac
     const auto [number, index, count] = axes[slot];
     const Shares::Turn turn = slot == 0 ? shares.turn(index, count, backwards)
                                         : Shares::Turn{keyed.owner, backwards ? count - 1 - index : index};
-    keyed.key[slot] = (std::uint64_t{number} + 1) << 32 | turn.when;
+    keyed.key[slot] = (std::uint64_t{number} + 1) << 40 | turn.when;
     keyed.owner = turn.device;
   }
   return keyed;
@@ -181,7 +181,8 @@ Order sweep(const TaskGraph& graph, const Recipe& recipe, const Shares& shares) 
   }
   // A step on one tile stays where that was made, as after a product.
   for (TaskId task = 0; task < owners.size(); ++task) {
-    if (graph.stage_of(task).pattern != Pattern::local || graph.tasks[task].inputs != 1) continue;
+    const Stage& stage = graph.stage_of(task);
+    if (!stage.follows && (stage.pattern != Pattern::local || graph.tasks[task].inputs != 1)) continue;
     if (const TaskId producer = graph.values[graph.inputs(task).front()].producer; producer != kNone)
       owners[task] = owners[producer];
   }

@@ -7,17 +7,6 @@ namespace {
 
 using Pattern = Stage::Pattern;
 
-// Calls `each` for the other stages that a stage reads, some of them twice. Its first and last tasks show them all.
-template <class Each>
-void for_each_supplier(const TaskGraph& graph, StageId id, const Each& each) {
-  for (const TaskId task : {graph.stages[id].first, graph.stages[id].end - 1}) {
-    for (const ValueId input : graph.inputs(task)) {
-      const TaskId producer = graph.values[input].producer;
-      if (producer != kNone && graph.tasks[producer].stage != id) each(graph.tasks[producer].stage);
-    }
-  }
-}
-
 // Each stencil of a pass holds two layers of tiles, across its outermost axis.
 std::uint64_t bytes_held(const TaskGraph& graph, const Stage& stage) {
   if (stage.pattern != Pattern::stencil) return 0;
@@ -43,14 +32,15 @@ Passes::Passes(const TaskGraph& graph, const Recipe& recipe) : of_stage(graph.st
       const bool ends_pass = graph.stages[supplier].barrier && stage.pattern != Pattern::delivery;
       return of_stage[supplier] + (ends_pass ? 1 : 0);
     };
-    for_each_supplier(graph, id, [&](StageId supplier) { pass = std::max(pass, pass_after(supplier)); });
-    for_each_supplier(graph, id, [&](StageId supplier) {
+    const std::vector<StageId>& suppliers = graph.suppliers[id];
+    for (const StageId supplier : suppliers) pass = std::max(pass, pass_after(supplier));
+    for (const StageId supplier : suppliers) {
       if (of_stage[supplier] == pass) band[id] = std::max(band[id], band[supplier]);
-    });
+    }
     const std::uint64_t held = bytes_held(graph, stage);
     const bool overflows = held != 0 && band[id] != 0 && recipe.band_bytes != 0 && band[id] + held > recipe.band_bytes;
-    if (overflows) for_each_supplier(graph, id, [&](StageId supplier) { leads[supplier] = true; });
-    if (overflows || stage.pattern == Pattern::product) {
+    for (const StageId supplier : suppliers) leads[supplier] = leads[supplier] || overflows;
+    if (overflows || stage.gathers || stage.pattern == Pattern::product) {
       ++pass;
       band[id] = 0;
     }

@@ -7,8 +7,8 @@
 
 namespace headrace::flow {
 
-// Sorts stages into passes over the data. A new one begins after a barrier, at a blocked product, and where one more
-// stencil would not fit in memory.
+// Sorts stages into passes over the data. A new one begins after a barrier, at a blocked or sparse product, and where
+// one more stencil would not fit in memory.
 struct Passes {
   struct Pass {
     // The stages that set its pace. The others run when one of these needs them.

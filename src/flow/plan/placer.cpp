@@ -39,35 +39,57 @@ Placer::Placer(const TaskGraph& graph, const Machine& machine, std::uint64_t res
                                .most_dead = std::max(reserve, 32 * graph.largest_value)};
     units_.push_back({Space(limits, scratch_ + 1, [this, device](ValueId value) { evict(value, device); })});
   }
+  std::vector<float> since(states_.size());
   for (ValueId value = 0; value < states_.size(); ++value) {
     const Access origin = graph.values[value].origin;
-    states_[value] = {.uses_left = static_cast<std::uint32_t>(graph.consumers(value).size()),
-                      .on_host = origin == Access::memory || origin == Access::file};
+    states_[value].uses_left = graph.consumers(value).size();
+    since[value] = origin == Access::memory || origin == Access::file ? 0 : -1;
   }
-  for (const auto& [value, place] : graph.residents) {
+  for (std::uint32_t rank = 0; rank < machine.ranks(); ++rank) {
+    const Shares::Range devices{static_cast<std::uint32_t>(machine.first_device(rank)),
+                                static_cast<std::uint32_t>(machine.first_device(rank + 1))};
+    hosts_.push_back({devices, since});
+  }
+  adopt_residents();
+}
+
+// A kept value's home is a rank that has it off its devices, if there is one, since that need write nothing back.
+void Placer::adopt_residents() {
+  for (const auto& [value, place, rank] : graph_.residents) {
+    std::uint32_t& home = states_[value].home;
+    if (graph_.values[value].origin == Access::none && (home == kNone || place.tier < kFirstDevice)) home = rank;
     if (place.tier < kFirstDevice) {
-      states_[value].on_host = true;
+      hosts_[rank].since[value] = 0;
       continue;
     }
-    Space& space = units_[place.tier - kFirstDevice].space;
-    space.adopt(value, place.offset, graph.size(value));
-    space.unlock(value, rank(foresight != nullptr ? foresight->first_use[value] : kNone));
+    Space& space = units_[hosts_[rank].devices.first + place.tier - kFirstDevice].space;
+    space.adopt(value, place.offset, graph_.size(value));
+    space.unlock(value, remoteness(foresight_ != nullptr ? foresight_->first_use[value] : kNone));
   }
 }
 
-std::int64_t Placer::rank(std::uint32_t next_use) const {
+std::int64_t Placer::remoteness(std::uint32_t next_use) const {
   if (foresight_ == nullptr) return -step_;
   return next_use != kNone ? next_use : kAfterTheRun - step_;
 }
 
-std::size_t Placer::holder(ValueId value, std::size_t other_than) const {
-  std::size_t best = units_.size();
-  for (std::size_t device = 0; device < units_.size(); ++device) {
+std::uint32_t Placer::holder(ValueId value, std::uint32_t rank, std::size_t other_than) const {
+  std::uint32_t best = kNone;
+  for (std::uint32_t device = hosts_[rank].devices.first; device < hosts_[rank].devices.end; ++device) {
     if (device == other_than || !holds(device, value)) continue;
-    if (best == units_.size() || units_[device].space.slot(value).ready < units_[best].space.slot(value).ready)
-      best = device;
+    if (best == kNone || units_[device].space.slot(value).ready < units_[best].space.slot(value).ready) best = device;
   }
   return best;
+}
+
+double Placer::would_store(ValueId value, std::uint32_t rank) const {
+  if (on_host(value, rank)) return hosts_[rank].since[value];
+  const std::uint64_t bytes = graph_.values[value].bytes;
+  if (const std::uint32_t near = holder(value, rank); near != kNone) {
+    return std::max(units_[near].downloaded, units_[near].space.slot(value).ready) +
+           machine_.processors[near].download_seconds(bytes);
+  }
+  return std::max(hosts_[rank].received, would_store(value, states_[value].home)) + machine_.message_seconds(bytes);
 }
 
 bool Placer::fits(TaskId task, std::size_t device) const {
@@ -91,15 +113,11 @@ double Placer::would_end(TaskId task, std::size_t device) const {
       continue;
     }
     const Value& value = graph_.values[input];
-    const std::size_t source = holder(input);
-    if (machine_.linked && source != units_.size()) {
+    const std::uint32_t source = holder(input, processor.rank);
+    if (machine_.linked && source != kNone) {
       uploaded = std::max(uploaded, units_[source].space.slot(input).ready) + processor.peer_seconds(value.bytes);
     } else {
-      double available = states_[input].on_host_at;
-      if (!states_[input].on_host && value.origin == Access::none) {
-        available = std::max(units_[source].downloaded, units_[source].space.slot(input).ready) +
-                    processor.download_seconds(value.bytes);
-      }
+      const double available = value.origin == Access::none ? would_store(input, processor.rank) : 0;
       uploaded = std::max(uploaded, available) + processor.upload_seconds(value.bytes);
     }
     start = std::max(start, uploaded);
@@ -134,6 +152,7 @@ void Placer::place(TaskId task, std::size_t device, TaskId gate) {
   }
   for (const ValueId output : graph_.outputs(task)) {
     unit.space.slot(output).ready = end;
+    states_[output].home = rank_of(device);
     note(output, device);
   }
 
@@ -141,10 +160,10 @@ void Placer::place(TaskId task, std::size_t device, TaskId gate) {
   if (placed.scratch != 0) {
     scratch.offset = unit.space.slot(scratch_).offset;
     unit.space.slot(scratch_).busy_until = end;
-    unit.space.unlock(scratch_, foresight_ != nullptr ? step_ + 64 : rank(kNone));
+    unit.space.unlock(scratch_, foresight_ != nullptr ? step_ + 64 : remoteness(kNone));
   }
   command_of_[task] = draft_.commands.size();
-  draft_.commands.push_back({.task = task, .to = scratch});
+  draft_.commands.push_back({.task = task, .to = scratch, .rank = rank_of(device)});
   release(task);
   unit.space.replenish_reserve();
 }
@@ -152,21 +171,23 @@ void Placer::place(TaskId task, std::size_t device, TaskId gate) {
 void Placer::deliver(TaskId task) {
   const ValueId value = graph_.inputs(task).front();
   const bool direct = graph_.stage_of(task).sink == Access::direct;
-  std::size_t device = holder(value);
-  if (device == units_.size() && (direct || !states_[value].on_host)) {
-    for (device = 0; !fits(task, device);) ++device;
+  const std::uint32_t stated = graph_.tasks[task].at[3];
+  const std::uint32_t home = states_[value].home;
+  const std::uint32_t rank = stated != 0 ? stated - 1 : home != kNone ? home : value % hosts_.size();
+  std::uint32_t device = holder(value, rank);
+  if (device == kNone && (direct || (home == kNone && !on_host(value, rank)))) {
+    for (device = hosts_[rank].devices.first; !fits(task, device);) ++device;
     reserve_memory(task, device);
     upload(value, device, kNone);
   }
   if (direct) {
     ends_[task] = download(value, device, kOutside, task);
   } else {
-    store(value, device);
-    draft_.commands.push_back({.value = value, .task = task, .from = {kHost}, .to = {kOutside}});
-    ends_[task] = states_[value].on_host_at;
+    ends_[task] = store(value, rank, device);
+    draft_.commands.push_back({.value = value, .task = task, .from = {kHost}, .to = {kOutside}, .rank = rank});
   }
   release(task);
-  if (device < units_.size()) units_[device].space.replenish_reserve();
+  if (device != kNone) units_[device].space.replenish_reserve();
 }
 
 void Placer::reserve_memory(TaskId task, std::size_t device) {
@@ -217,7 +238,7 @@ void Placer::upload(ValueId value, std::size_t device, TaskId gate) {
   Space::Slot& slot = unit.space.slot(value);
   const double start = std::max({unit.uploaded, slot.busy_until, gate != kNone ? ends_[gate] : 0});
   Place from{graph_.values[value].origin == Access::direct ? kOutside : kHost};
-  if (const std::size_t source = holder(value, device); source != units_.size() && machine_.linked) {
+  if (const std::uint32_t source = holder(value, processor.rank, device); source != kNone && machine_.linked) {
     Space::Slot& original = units_[source].space.slot(value);
     from = {tier_of(source), original.offset};
     unit.uploaded = std::max(start, original.ready) + processor.peer_seconds(bytes);
@@ -225,15 +246,16 @@ void Placer::upload(ValueId value, std::size_t device, TaskId gate) {
     original.busy_until = std::max(original.busy_until, unit.uploaded);
     original.downloaded = true;
   } else {
-    if (source != units_.size() && from.tier == kHost) store(value, source);
-    unit.uploaded = std::max(start, states_[value].on_host_at) + processor.upload_seconds(bytes);
+    const double available = from.tier == kHost ? store(value, processor.rank, source) : 0;
+    unit.uploaded = std::max(start, available) + processor.upload_seconds(bytes);
     unit.link_bytes += bytes;
   }
   slot.ready = slot.busy_until = unit.uploaded;
   draft_.commands.push_back({.value = value,
                              .from = from,
                              .to = {tier_of(device), slot.offset},
-                             .gate = gate != kNone ? command_of_[gate] : kNone});
+                             .gate = gate != kNone ? command_of_[gate] : kNone,
+                             .rank = processor.rank});
   note(value, device);
 }
 
@@ -245,22 +267,31 @@ double Placer::download(ValueId value, std::size_t device, Tier to, TaskId deliv
   unit.link_bytes += bytes;
   slot.busy_until = std::max(slot.busy_until, unit.downloaded);
   slot.downloaded = true;
-  draft_.commands.push_back({.value = value, .task = delivery, .from = {tier_of(device), slot.offset}, .to = {to}});
+  draft_.commands.push_back(
+      {.value = value, .task = delivery, .from = {tier_of(device), slot.offset}, .to = {to}, .rank = rank_of(device)});
   return unit.downloaded;
 }
 
-void Placer::store(ValueId value, std::size_t device) {
-  State& state = states_[value];
-  if (!std::exchange(state.on_host, true)) state.on_host_at = download(value, device, kHost, kNone);
+double Placer::store(ValueId value, std::uint32_t rank, std::uint32_t near) {
+  Host& host = hosts_[rank];
+  if (on_host(value, rank)) return host.since[value];
+  if (near != kNone) return host.since[value] = download(value, near, kHost, kNone);
+  const std::uint32_t home = states_[value].home;
+  const std::uint64_t bytes = graph_.values[value].bytes;
+  host.received = std::max(host.received, store(value, home, holder(value, home))) + machine_.message_seconds(bytes);
+  sent_bytes_ += bytes;
+  draft_.commands.push_back({.value = value, .from = {kHost}, .to = {kOutside}, .peer = rank, .rank = home});
+  return host.since[value] = host.received;
 }
 
-// Only the last device to let go of a value writes it back.
+// Only the last of its home's devices to let go of a value writes it back.
 void Placer::evict(ValueId value, std::size_t device) {
-  if (value == scratch_ || graph_.values[value].origin != Access::none) return;
-  for (std::size_t other = 0; other < units_.size(); ++other) {
+  const std::uint32_t rank = rank_of(device);
+  if (value == scratch_ || states_[value].home != rank) return;
+  for (std::size_t other = hosts_[rank].devices.first; other < hosts_[rank].devices.end; ++other) {
     if (other != device && units_[other].space.retains(value)) return;
   }
-  store(value, device);
+  store(value, rank, device);
 }
 
 void Placer::release(TaskId task) {
@@ -268,7 +299,7 @@ void Placer::release(TaskId task) {
   std::uint32_t operand = graph_.tasks[task].first_operand;
   for (const ValueId value : graph_.operands_of(task)) {
     const bool dead = states_[value].uses_left == 0 && !graph_.values[value].kept;
-    const std::int64_t next = rank(foresight_ != nullptr ? foresight_->next_use[operand++] : kNone);
+    const std::int64_t next = remoteness(foresight_ != nullptr ? foresight_->next_use[operand++] : kNone);
     for (Unit& unit : units_) {
       if (unit.space.holds(value)) dead ? unit.space.discard(value) : unit.space.unlock(value, next);
     }
@@ -293,17 +324,23 @@ double Placer::cost() const {
     seconds =
         std::max({seconds, unit.computed, unit.downloaded, unit.link_bytes / machine_.processors[device].duplex_rate});
   }
-  return seconds + cost_of_bytes(bytes_moved(), machine_.processors.front());
+  for (const Host& host : hosts_) seconds = std::max(seconds, host.received);
+  return seconds + cost_of_bytes(bytes_moved() + sent_bytes_, machine_.processors.front());
 }
 
 double Placer::cost_of_bytes(std::uint64_t bytes, const Processor& processor) {
   return bytes / processor.upload_rate / 4;
 }
 
+Fate Placer::fate_of(ValueId value) const {
+  const std::uint32_t home = states_[value].home;
+  if (!graph_.values[value].kept || (home != kNone && home != machine_.rank)) return Fate::dropped;
+  return holder(value, machine_.rank) != kNone ? Fate::on_device : Fate::off_device;
+}
+
 Draft Placer::finish() {
   for (const Unit& unit : units_) draft_.peaks.push_back(unit.space.peak());
-  draft_.ends_on_device.resize(states_.size());
-  for (ValueId value = 0; value < states_.size(); ++value) draft_.ends_on_device[value] = holder(value) < units_.size();
+  for (ValueId value = 0; value < states_.size(); ++value) draft_.fates.push_back(fate_of(value));
   return std::move(draft_);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "flow/plan/plan.hpp"
+#include "flow/plan/shares.hpp"
 #include "flow/plan/space.hpp"
 
 namespace headrace::flow {
@@ -17,16 +18,23 @@ struct Foresight {
   std::vector<std::uint32_t> next_use;   // Beside TaskGraph::operands. kNone is never.
 };
 
-// What happens on the devices. Copies to and from the host tier have no offsets there yet.
+// What the machine's own rank is left with of a value. It answers for a kept one that it made, or that it has read.
+enum class Fate : std::uint8_t { dropped, on_device, off_device };
+
+// What happens on the devices, and between the ranks. Copies to and from the host tier have no offsets there yet.
 struct Draft {
   std::vector<Command> commands;
   std::vector<std::uint64_t> offsets;
   std::vector<std::uint64_t> peaks;  // By device.
-  std::vector<bool> ends_on_device;  // By value.
+  std::vector<Fate> fates;           // By value.
+  std::vector<Resident> residents;   // Of one rank.
 };
 
 // Takes tasks as a scheduler chooses them, finds them memory, adds the copies that they need, and simulates the time.
 // The host tier is taken to be endless, and as fast as the link.
+//
+// The rank that makes a value is its home, and never lets go of the last copy. Other ranks get it from there, from host
+// tier to host tier. So a failure on one rank cannot lose what another keeps, and no GPU's stream waits for a rank.
 class Placer {
  public:
   // `reserve` is the memory of each device that is kept clear for copies to run ahead in. With foresight, the value
@@ -75,20 +83,34 @@ class Placer {
 
   struct State {
     std::uint32_t uses_left = 0;
-    bool on_host = false;  // Or able to get there without a device.
-    double on_host_at = 0;
+    std::uint32_t home = kNone;  // None with an origin, where each rank reads its own.
+  };
+
+  struct Host {
+    Shares::Range devices;
+    // By value: when it is there, or can get there without a device. Negative for never.
+    std::vector<float> since;
+    double received = 0;
   };
 
   [[nodiscard]] std::int64_t now() const { return foresight_ != nullptr ? step_ : -step_; }
-  [[nodiscard]] std::int64_t rank(std::uint32_t next_use) const;
-  // The device, but for `other_than`, that has the value soonest. As many as there are devices if none has it.
-  [[nodiscard]] std::size_t holder(ValueId value, std::size_t other_than = kNone) const;
+  // For Space::unlock.
+  [[nodiscard]] std::int64_t remoteness(std::uint32_t next_use) const;
+  [[nodiscard]] std::uint32_t rank_of(std::size_t device) const { return machine_.processors[device].rank; }
+  // The rank's device, but for `other_than`, that has the value soonest. kNone if none has it.
+  [[nodiscard]] std::uint32_t holder(ValueId value, std::uint32_t rank, std::size_t other_than = kNone) const;
+  [[nodiscard]] bool on_host(ValueId value, std::uint32_t rank) const { return hosts_[rank].since[value] >= 0; }
+  // When `store` would have it there.
+  [[nodiscard]] double would_store(ValueId value, std::uint32_t rank) const;
+  [[nodiscard]] Fate fate_of(ValueId value) const;
 
+  void adopt_residents();
   void reserve_memory(TaskId task, std::size_t device);
   [[nodiscard]] bool try_to_reserve(TaskId task, std::size_t device);
   void upload(ValueId value, std::size_t device, TaskId gate);
   double download(ValueId value, std::size_t device, Tier to, TaskId delivery);
-  void store(ValueId value, std::size_t device);
+  // Brings it to the rank's host tier, best from the device `near`, and gives when.
+  double store(ValueId value, std::uint32_t rank, std::uint32_t near);
   void evict(ValueId value, std::size_t device);
   void release(TaskId task);
   void note(ValueId value, std::size_t device) const;
@@ -99,6 +121,8 @@ class Placer {
   // Each device's scratch memory stays where it is from task to task, like a value.
   const ValueId scratch_;
   std::vector<Unit> units_;
+  std::vector<Host> hosts_;  // By rank.
+  std::uint64_t sent_bytes_ = 0;
   std::vector<State> states_;
   std::vector<double> ends_;
   std::vector<CommandId> command_of_;

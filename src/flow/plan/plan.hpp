@@ -14,17 +14,20 @@ namespace headrace::flow {
 
 using CommandId = std::uint32_t;
 
-// A lane runs its commands in order, and all lanes run at once. Two fill and drain the host tier, and each device has
+// A lane runs its commands in order, and all lanes run at once. Four fill and drain the host tier, and each device has
 // three.
 using Lane = std::uint32_t;
 inline constexpr Lane kReadLane = 0;
 inline constexpr Lane kWriteLane = 1;
+inline constexpr Lane kReceiveLane = 2;
+inline constexpr Lane kSendLane = 3;
+inline constexpr Lane kHostLanes = 4;
 enum class Work : std::uint8_t { upload, compute, download };
-constexpr Lane lane_of(std::size_t device, Work work) { return 2 + 3 * device + static_cast<Lane>(work); }
+constexpr Lane lane_of(std::size_t device, Work work) { return kHostLanes + 3 * device + static_cast<Lane>(work); }
 constexpr std::size_t count_lanes(std::size_t devices) { return lane_of(devices, Work::upload); }
-constexpr bool is_on_device(Lane lane) { return lane > kWriteLane; }
-constexpr std::size_t device_of(Lane lane) { return (lane - 2) / 3; }
-constexpr Work work_of(Lane lane) { return static_cast<Work>((lane - 2) % 3); }
+constexpr bool is_on_device(Lane lane) { return lane >= kHostLanes; }
+constexpr std::size_t device_of(Lane lane) { return (lane - kHostLanes) / 3; }
+constexpr Work work_of(Lane lane) { return static_cast<Work>((lane - kHostLanes) % 3); }
 constexpr Tier tier_of(std::size_t device) { return kFirstDevice + device; }
 
 // Runs a task, with its scratch at `to`, or copies a value between two tiers.
@@ -35,6 +38,7 @@ struct Command {
     if (computes()) return lane_of(to.tier - kFirstDevice, Work::compute);
     if (to.tier >= kFirstDevice) return lane_of(to.tier - kFirstDevice, Work::upload);
     if (from.tier >= kFirstDevice) return lane_of(from.tier - kFirstDevice, Work::download);
+    if (peer != kNone) return to.tier == kHost ? kReceiveLane : kSendLane;
     return to.tier == kHost ? kReadLane : kWriteLane;
   }
 
@@ -44,15 +48,19 @@ struct Command {
   Place to;
   // What it must wait for, beyond what its memory demands.
   CommandId gate = kNone;
+  // For a message between two host tiers, the rank at the other end. In a draft that is the receiver.
+  std::uint32_t peer = kNone;
+  std::uint32_t rank = 0;  // That runs it.
 };
 
-// Every wait points to an earlier command, and every address is fixed. So a plan can neither deadlock nor run out of
-// memory.
+// One rank's part of a job. Every wait points to an earlier command, all ranks have their messages in one order, and
+// every address is fixed. So a plan can neither deadlock nor run out of memory.
 struct Plan {
   [[nodiscard]] std::span<const CommandId> waits(CommandId command) const {
     return {all_waits.data() + first_wait[command], all_waits.data() + first_wait[command + 1]};
   }
 
+  std::vector<Resident> residents;  // As in TaskGraph.
   std::vector<Command> commands;
   // Beside TaskGraph::operands: where each lies on the device that runs its task.
   std::vector<std::uint64_t> offsets;
@@ -72,7 +80,7 @@ Channel channel_of(const TaskGraph& graph, const Command& command);
 
 // Throws where a task or a tile fits nowhere, or the spill file would be too small.
 Plan make_plan(const TaskGraph& graph, const Machine& machine, Scheduler scheduler);
-// All but the times that it took.
+// Of the one rank, but for the times that it took.
 Report describe(const Plan& plan, const TaskGraph& graph, const Machine& machine);
 
 }  // namespace headrace::flow

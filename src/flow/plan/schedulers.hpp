@@ -21,7 +21,7 @@ class Contest {
   [[nodiscard]] bool exhausted() const;
 
   [[nodiscard]] double cost() const { return cost_; }
-  [[nodiscard]] const Draft& winner() const { return winner_; }
+  [[nodiscard]] Draft take_winner() { return std::move(winner_); }
   [[nodiscard]] const std::string& description() const { return description_; }
 
  private:

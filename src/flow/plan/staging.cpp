@@ -35,7 +35,7 @@ class Stager {
         spill_({.capacity = std::uint64_t{1} << 62}, graph.values.size(), {}),
         next_use_(graph.values.size(), kNone) {
     for (ValueId value = 0; value < graph.values.size(); ++value) {
-      overflows_ = overflows_ || (graph.values[value].kept && !draft_.ends_on_device[value]);
+      overflows_ = overflows_ || draft_.fates[value] == Fate::off_device;
     }
   }
 
@@ -58,6 +58,7 @@ class Stager {
       release(command.value, id);
       host_.replenish_reserve();
     }
+    plan_.residents = draft_.residents;
     plan_.offsets = draft_.offsets;
     plan_.peaks = {0, spill_.peak(), host_.peak()};
     plan_.peaks.insert(plan_.peaks.end(), draft_.peaks.begin(), draft_.peaks.end());
@@ -66,7 +67,9 @@ class Stager {
 
  private:
   void adopt_residents() {
-    for (const auto& [value, place] : graph_.residents) {
+    for (const Resident& resident : draft_.residents) {
+      const ValueId value = resident.value;
+      const Place place = resident.place;
       if (place.tier == kSpill) spill_.adopt(value, place.offset, graph_.size(value));
       if (place.tier != kHost) continue;
       host_.adopt(value, place.offset, graph_.size(value));
@@ -75,7 +78,7 @@ class Stager {
   }
 
   [[nodiscard]] bool needed(ValueId value) const {
-    return next_use_[value] != kNone || (graph_.values[value].kept && !draft_.ends_on_device[value]);
+    return next_use_[value] != kNone || draft_.fates[value] == Fate::off_device;
   }
 
   [[nodiscard]] std::int64_t rank(ValueId value, CommandId now) const {
@@ -103,9 +106,10 @@ class Stager {
 
   void release(ValueId value, CommandId now) {
     // Where all that is kept fits on the devices, pinning memory for second copies would be a waste.
-    if (needed(value) || (graph_.values[value].kept && overflows_)) return host_.unlock(value, rank(value, now));
+    if (needed(value) || (draft_.fates[value] == Fate::on_device && overflows_))
+      return host_.unlock(value, rank(value, now));
     host_.discard(value);
-    if (spill_.holds(value) && !graph_.values[value].kept) spill_.discard(value);
+    if (spill_.holds(value) && draft_.fates[value] == Fate::dropped) spill_.discard(value);
   }
 
   void save(ValueId value) {
@@ -134,10 +138,10 @@ std::uint64_t spill_for_kept(const Draft& draft, const TaskGraph& graph, const M
   std::uint64_t largest = 0;
   bool swaps = false;
   for (ValueId value = 0; value < graph.values.size(); ++value) {
-    if (!graph.values[value].kept) continue;
+    if (draft.fates[value] == Fate::dropped) continue;
     if (graph.values[value].origin == Access::none) bytes += graph.size(value);
     largest = std::max(largest, graph.size(value));
-    swaps = swaps || !draft.ends_on_device[value];
+    swaps = swaps || draft.fates[value] == Fate::off_device;
   }
   return swaps && bytes + 2 * largest > machine.host_capacity ? bytes : 0;
 }

@@ -2,24 +2,22 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "base/error.hpp"
 
 namespace headrace::flow {
 namespace {
 
-// Planning takes about a kilobyte for each.
-constexpr std::size_t kMostTasks = std::size_t{1} << 23;
-
-void check_count(std::size_t count) {
-  if (count < kMostTasks) return;
+void check_count(std::size_t count, std::size_t most) {
+  if (count < most) return;
   fail(Errc::unsupported, "the job has over {} tasks or tiles; give it more memory or larger tiles, or run it in parts",
-       kMostTasks);
+       most);
 }
 
 }  // namespace
 
-void TaskGraph::expect_values(std::uint64_t more) const { check_count(values.size() + more); }
+void TaskGraph::expect_values(std::uint64_t more) const { check_count(values.size() + more, most_tasks); }
 
 ValueId TaskGraph::add_value(const Value& value) {
   expect_values(1);
@@ -34,7 +32,7 @@ StageId TaskGraph::add_stage(Stage stage) {
 }
 
 void TaskGraph::add_task(Task task, std::span<const ValueId> inputs, std::span<const ValueId> outputs) {
-  check_count(tasks.size());
+  check_count(tasks.size(), most_tasks);
   task.stage = stages.size() - 1;
   task.first_operand = operands.size();
   task.inputs = inputs.size();
@@ -49,8 +47,15 @@ void TaskGraph::add_task(Task task, std::span<const ValueId> inputs, std::span<c
 
 void TaskGraph::link() {
   first_consumer.assign(values.size() + 1, 0);
+  suppliers.assign(stages.size(), {});
+  std::vector<StageId> last_reader(stages.size(), kNone);
   for (TaskId task = 0; task < tasks.size(); ++task) {
-    for (const ValueId input : inputs(task)) ++first_consumer[input + 1];
+    const StageId own = tasks[task].stage;
+    for (const ValueId input : inputs(task)) {
+      ++first_consumer[input + 1];
+      const StageId supplier = values[input].producer != kNone ? tasks[values[input].producer].stage : own;
+      if (supplier != own && std::exchange(last_reader[supplier], own) != own) suppliers[own].push_back(supplier);
+    }
     for (const ValueId operand : operands_of(task)) largest_value = std::max(largest_value, size(operand));
   }
   std::partial_sum(first_consumer.begin(), first_consumer.end(), first_consumer.begin());

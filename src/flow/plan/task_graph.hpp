@@ -46,7 +46,8 @@ struct Value {
 // Where an earlier run left a kept value.
 struct Resident {
   ValueId value;
-  Place place;
+  Place place;  // Among the tiers of its rank.
+  std::uint32_t rank = 0;
 };
 
 enum class Precision : std::uint8_t { half, single, twice };
@@ -62,18 +63,22 @@ struct Stage {
     chain,     // Must go forwards.
     product,   // A chain along the last axis, which reuses its operands along the two before.
     tree,      // Joins partial results. Positions mean nothing.
-    delivery,  // Copies its one input to the outside.
+    delivery,  // Copies its one input to the outside, on the rank that its last position is one more than, or any.
   };
 
   const char* name = "";
   Pattern pattern = Pattern::local;
   // A result needs tiles from all along the outermost axis, so whatever uses it belongs to a later pass.
   bool barrier = false;
+  // Any task may need tiles from all along its inputs, so it begins a pass.
+  bool gathers = false;
+  // A task belongs on the device that made its first input.
+  bool follows = false;
   // Its results are no larger than what it reads, or are wanted for themselves, so nothing is gained by putting it off.
   bool eager = false;
   Access sink = Access::none;
   Precision precision = Precision::single;
-  // Stages that are cut alike along an axis give it the same number. The outermost is the lowest; kNone is not cut.
+  // Stages that advance together along an axis give it the same number. The outermost is the lowest; kNone is not cut.
   Position axes{kNone, kNone, kNone, kNone};
   Position counts{1, 1, 1, 1};
   TaskId first = 0;
@@ -90,9 +95,13 @@ struct Task {
   bool in_place = false;
   std::uint64_t scratch = 0;
   float flops = 0;
+  float traffic = 0;  // The bytes that it moves within the device, where that is not each operand once.
 };
 
 struct TaskGraph {
+  // Planning takes about a kilobyte for each.
+  static constexpr std::size_t kMostTasks = std::size_t{1} << 23;
+
   // Throws if there would be too many to plan.
   void expect_values(std::uint64_t more) const;
   ValueId add_value(const Value& value);
@@ -123,6 +132,7 @@ struct TaskGraph {
   // For each task, how many of its inputs other tasks make.
   [[nodiscard]] std::vector<std::uint32_t> count_producers() const;
 
+  std::size_t most_tasks = kMostTasks;
   std::vector<Value> values;
   std::vector<Stage> stages;
   std::vector<Task> tasks;
@@ -135,6 +145,7 @@ struct TaskGraph {
   // Set by `link`.
   std::vector<std::uint32_t> first_consumer;
   std::vector<TaskId> all_consumers;
+  std::vector<std::vector<StageId>> suppliers;  // By stage: the others that it reads.
   std::uint64_t largest_value = 0;
 };
 

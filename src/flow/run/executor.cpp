@@ -53,6 +53,10 @@ class Executor {
       }
       watch();
     });
+    if (std::unique_lock lock(mutex_); outcome_.failure) {
+      lock.unlock();
+      guarded([&] { errand_.ranks.raise_alarm(); });
+    }
     std::unique_lock lock(mutex_);
     all_ended_.wait(lock, [&] { return running_ == 0; });
     if (errand_.part != Part::whole) outcome_.ended = outcome_.begun = std::vector<CommandId>(lanes_.size(), kNone);
@@ -86,11 +90,15 @@ class Executor {
     try {
       action();
     } catch (...) {
-      const std::lock_guard lock(mutex_);
-      if (!outcome_.failure) outcome_.failure = std::current_exception();
-      stopping_ = true;
-      for (LaneState& lane : lanes_) lane.advanced.notify_all();
+      stop(std::current_exception());
     }
+  }
+
+  void stop(const std::exception_ptr& failure) {
+    const std::lock_guard lock(mutex_);
+    if (!outcome_.failure) outcome_.failure = failure;
+    stopping_ = true;
+    for (LaneState& lane : lanes_) lane.advanced.notify_all();
   }
 
   void start(Lane lane, ThreadPool& threads) {
@@ -98,6 +106,7 @@ class Executor {
     threads.submit([this, lane] {
       guarded([&] { drive(lane); });
       if (is_on_device(lane)) guarded([&] { tiers_.stream(lane).synchronize(); });
+      if (lane == kSendLane || lane == kReceiveLane) guarded([&] { drain(lane); });
       const std::lock_guard ending(mutex_);
       if (--running_ == 0) all_ended_.notify_all();
     });
@@ -109,6 +118,7 @@ class Executor {
     for (bool ended = false; !stopping_;) {
       if (errand_.progress) errand_.progress({"computing", ended ? total_bytes_ : done_bytes_.load(), total_bytes_});
       if (ended) return;
+      if (errand_.ranks.alarmed()) stop(nullptr);
       while (running_ != 0 && Clock::now() < eager_until) std::this_thread::yield();
       std::unique_lock lock(mutex_);
       ended = all_ended_.wait_for(lock, 100ms, [&] { return running_ == 0; });
@@ -116,7 +126,7 @@ class Executor {
   }
 
   [[nodiscard]] std::string name_of(Lane lane) const {
-    if (!is_on_device(lane)) return lane == kReadLane ? "flow: read" : "flow: write";
+    if (!is_on_device(lane)) return std::array{"flow: read", "flow: write", "flow: receive", "flow: send"}[lane];
     constexpr std::array kNames{"upload", "compute", "download"};
     return fmt::format("flow: {} {} ({})", kNames[static_cast<std::size_t>(work_of(lane))], device_of(lane),
                        tiers_.devices()[device_of(lane)].name());
@@ -138,7 +148,11 @@ class Executor {
       {
         const TraceScope trace(command.computes() ? graph_.stage_of(command.task).name : label_of(command),
                                bytes_of(command));
-        command.computes() ? compute(command, device_of(lane)) : copy(command, lane);
+        if (command.peer == kNone) {
+          command.computes() ? compute(command, device_of(lane)) : copy(command, lane);
+        } else if (!pass_message(command, bytes_of(command))) {
+          return stop(nullptr);
+        }
         if (!ahead && is_on_device(lane)) stream.synchronize();
       }
       open = {id, open.seconds + plan_.seconds[id], open.bytes + bytes_of(command), Clock::now()};
@@ -193,7 +207,23 @@ class Executor {
     ahead ? tiers_.stream(lane).wait(event) : wait_for(event, true);
   }
 
+  // False if the sender has stopped.
+  bool pass_message(const Command& command, std::uint64_t bytes) {
+    const Stream& stream = tiers_.stream(command.lane());
+    if (command.lane() == kReceiveLane)
+      return errand_.ranks.receive(tiers_.span(command.to, bytes), command.peer, stream);
+    errand_.ranks.send(tiers_.span(command.from, bytes), command.peer, stream);
+    return true;
+  }
+
+  void drain(Lane lane) {
+    for (const CommandId id : lanes_[lane].commands) {
+      if (id >= outcome_.begun[lane]) pass_message(plan_.commands[id], 0);
+    }
+  }
+
   static const char* label_of(const Command& command) {
+    if (command.peer != kNone) return command.lane() == kSendLane ? "send" : "receive";
     if (command.between_devices()) return "copy from a peer";
     if (is_on_device(command.lane())) return work_of(command.lane()) == Work::upload ? "upload" : "download";
     if (command.lane() == kReadLane) return command.from.tier == kSpill ? "unspill" : "read";
@@ -212,7 +242,7 @@ class Executor {
     // A failure stays off the stream, which would then drop the copies that keep kept values safe.
     kernels.submit([this, &kernels, &task, scratch, addresses = std::move(addresses)] {
       if (stopping_) return;
-      const InsideRun inside(tiers_);
+      const InsideRun inside(errand_.runtime);
       const std::span all(addresses);
       guarded([&] {
         errand_.job.operations[task.stage].run(
@@ -232,8 +262,8 @@ class Executor {
     } else if (command.to.tier == kOutside) {
       const Task& task = graph_.tasks[command.task];
       const Operation& delivery = errand_.job.operations[task.stage];
-      errand_.sinks[delivery.output]->write(delivery.grid.box({task.at[0], task.at[1], task.at[2]}),
-                                            tiers_.span(command.from, bytes), stream);
+      errand_.sinks[delivery.output].endpoint->write(delivery.grid.box({task.at[0], task.at[1], task.at[2]}),
+                                                     tiers_.span(command.from, bytes), stream);
     } else if (command.from.tier == kSpill) {
       tiers_.spill().read(command.from.offset, tiers_.span(command.to, bytes), stream);
     } else if (command.to.tier == kSpill) {

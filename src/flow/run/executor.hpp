@@ -3,12 +3,13 @@
 #include <array>
 #include <exception>
 #include <functional>
-#include <utility>
 #include <vector>
 
 #include "base/threads.hpp"
 #include "flow/lower/job.hpp"
+#include "flow/ranks.hpp"
 #include "flow/run/tiers.hpp"
+#include "flow/runtime.hpp"
 
 namespace headrace::flow {
 
@@ -18,13 +19,15 @@ enum class Part { whole, compute, transfers };
 struct Errand {
   const Job& job;
   const Plan& plan;
-  std::span<const std::shared_ptr<Endpoint>> sinks;  // By output.
+  std::span<const Sink> sinks;  // By output.
+  const Runtime& runtime;
+  Ranks& ranks;
   const std::function<void(const Progress&)>& progress;
   Part part = Part::whole;
 };
 
 struct Outcome {
-  std::exception_ptr failure;
+  std::exception_ptr failure;  // None where the run stopped for another rank's.
   // By lane: the commands before the first have run, and those before the second may have touched their memory.
   std::vector<CommandId> ended;
   std::vector<CommandId> begun;
@@ -40,22 +43,8 @@ struct Outcome {
 //
 // A stream is only ever made to wait for an event that has been recorded. For all else the lane's thread waits, before
 // it queues the command. So nothing that a callback or another thread does in CUDA can deadlock a run.
+//
+// A rank that stops early still sends and receives each of its messages, but empty, so that no other waits for ever.
 Outcome execute(const Errand& errand, Tiers& tiers, ThreadPool& threads);
-
-// Marks a thread as one that a run waits for, so that it can be refused rather than wait for its own turn.
-class InsideRun {
- public:
-  explicit InsideRun(const Tiers& tiers) : outer_(std::exchange(current_, &tiers)) {}
-  InsideRun(const InsideRun&) = delete;
-  InsideRun& operator=(const InsideRun&) = delete;
-  ~InsideRun() { current_ = outer_; }
-
-  static bool of(const Tiers& tiers) { return current_ == &tiers; }
-
- private:
-  static inline thread_local const Tiers* current_ = nullptr;
-
-  const Tiers* outer_;
-};
 
 }  // namespace headrace::flow

@@ -12,7 +12,7 @@ namespace {
 
 bool is_gpu(const Device& device) { return device.backend().kind() == device::Kind::cuda; }
 
-std::vector<Device> choose_devices(const std::vector<Device>& given) {
+std::vector<Device> choose_devices(const std::vector<Device>& given, Ranks::Seat on_node) {
   constexpr std::size_t kMostDevices = 64;
   if (given.size() > kMostDevices) fail(Errc::unsupported, "an engine takes up to {} devices", kMostDevices);
   if (std::any_of(given.begin(), given.end(), is_gpu) && !std::all_of(given.begin(), given.end(), is_gpu)) {
@@ -20,27 +20,32 @@ std::vector<Device> choose_devices(const std::vector<Device>& given) {
   }
   if (!given.empty()) return given;
   try {
-    return {Device::open("cuda")};
+    return {Device::open(on_node.count == 1 ? "cuda"
+                                            : fmt::format("cuda:{}", on_node.index % device::describe_gpus().size()))};
   } catch (const Error& error) {
     if (error.code() != Errc::no_device) throw;
     return {Device::open("cpu")};
   }
 }
 
-Budgets choose_budgets(const EngineOptions& options, const std::vector<Device>& devices, std::uint64_t free_disk) {
+Budgets choose_budgets(const EngineOptions& options, const std::vector<Device>& devices, std::uint64_t free_disk,
+                       std::uint64_t ranks) {
   if (options.device_bytes.size() > 1 && options.device_bytes.size() != devices.size()) {
     fail(Errc::invalid_argument, "{} budgets do not suit {} devices; give one, or one for each",
          options.device_bytes.size(), devices.size());
   }
   const std::uint64_t free_host = spare_host_memory();
-  Budgets budgets{.host_bytes = std::min(options.host_bytes.value_or(free_host / 4), free_host),
-                  .spill_bytes = std::min(options.spill_bytes.value_or(free_disk / 10 * 9), free_disk)};
+  Budgets budgets{.host_bytes = std::min(options.host_bytes.value_or(free_host / 4 / ranks), free_host),
+                  .spill_bytes = std::min(options.spill_bytes.value_or(free_disk / 10 * 9 / ranks), free_disk)};
   for (std::size_t index = 0; index < devices.size(); ++index) {
     const Device& device = devices[index];
     const std::uint64_t sharers = std::count_if(devices.begin(), devices.end(),
                                                 [&](const Device& other) { return other.name() == device.name(); });
     const std::uint64_t spare = device.backend().spare_memory();
-    const std::uint64_t usual = (is_gpu(device) ? spare / 5 * 4 : spare / 2) / sharers;
+    const std::uint64_t sharing_ranks =
+        is_gpu(device) && ranks > 1 ? divide_up(ranks * devices.size() / sharers, device::describe_gpus().size())
+                                    : ranks;
+    const std::uint64_t usual = (is_gpu(device) ? spare / 5 * 4 : spare / 2) / sharers / sharing_ranks;
     // The host calls only half of what is free spare, which is caution that a stated budget overrides.
     const std::uint64_t most = is_gpu(device) ? spare : std::min(device.backend().unspent_budget(), free_host);
     const std::vector<std::uint64_t>& stated = options.device_bytes;
@@ -51,13 +56,13 @@ Budgets choose_budgets(const EngineOptions& options, const std::vector<Device>& 
 
 }  // namespace
 
-Tiers::Tiers(const EngineOptions& options)
-    : devices_(choose_devices(options.devices)),
+Tiers::Tiers(const EngineOptions& options, Ranks::Seat on_node)
+    : devices_(choose_devices(options.devices, on_node)),
       spill_(options.spill_folder),
-      budgets_(choose_budgets(options, devices_, spill_.free_bytes())),
+      budgets_(choose_budgets(options, devices_, spill_.free_bytes(), on_node.count)),
       arenas_(kHost) {
   const Device host = Device::open("cpu", {.threads = devices_.front().backend().workers().size()});
-  streams_ = {Stream(host), Stream(host)};
+  while (streams_.size() < kHostLanes) streams_.emplace_back(host);
   arenas_.push_back(devices_.front().backend().make_arena(budgets_.host_bytes, Memory::host));
   for (std::size_t index = 0; index < devices_.size(); ++index) {
     const Device& device = devices_[index];

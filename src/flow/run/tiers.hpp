@@ -8,13 +8,15 @@
 #include "flow/ends/spill_file.hpp"
 #include "flow/kernels/kernels.hpp"
 #include "flow/plan/plan.hpp"
+#include "flow/ranks.hpp"
 
 namespace headrace::flow {
 
 // The memories that plans address, and the streams that run their lanes.
 class Tiers {
  public:
-  explicit Tiers(const EngineOptions& options);
+  // The defaults leave as much to each of the other ranks on the node.
+  Tiers(const EngineOptions& options, Ranks::Seat on_node);
 
   [[nodiscard]] const std::vector<Device>& devices() const { return devices_; }
   [[nodiscard]] const Budgets& budgets() const { return budgets_; }

@@ -56,7 +56,12 @@ class CudaKernels final : public Kernels {
     }
     cuda::scan(job, stream_);
   }
-  void copy(const Copying& job) override { cuda::copy(job, stream_); }
+  void copy(const Copying& job) override {
+    if (!job.is_one_run()) return cuda::copy(job, stream_);
+    device::check(cudaMemcpyAsync(job.output, job.input, std::size_t{job.size[2]} * job.element_size,
+                                  cudaMemcpyDeviceToDevice, native_),
+                  "copy memory");
+  }
   void gather(const Gathering& job) override { cuda::gather(job, stream_); }
   void correlate(const Correlation& job, const detail::Patches& patches) override {
     cuda::correlate(job, patches, stream_);
@@ -64,6 +69,15 @@ class CudaKernels final : public Kernels {
   void multiply(const Multiplication& job) override {
     job.type == DType::int64 ? cuda::multiply_integers(job, stream_) : blas_->multiply(job);
   }
+
+  void order(const Ordering& job) override { cuda::order(job, stream_); }
+  void take(const Taking& job) override { cuda::take(job, stream_); }
+  void find(const Finding& job) override { cuda::find(job, stream_); }
+  void mark(const Marking& job) override { cuda::mark(job, stream_); }
+  void search(const Searching& job) override { cuda::search(job, stream_); }
+  void count(const Counting& job) override { cuda::count(job, stream_); }
+  void fold(const Grouping& job) override { cuda::fold(job, stream_); }
+  void multiply(const SparseMultiplication& job) override { cuda::multiply(job, stream_); }
 
   void map(const detail::MapFunctor& functor, const detail::Elements& elements) override {
     functor.on_gpu(elements, native_);

@@ -15,4 +15,13 @@ void gather(const Gathering& job, const Stream& stream);
 void correlate(const Correlation& job, const detail::Patches& patches, const Stream& stream);
 void multiply_integers(const Multiplication& job, const Stream& stream);
 
+void order(const Ordering& job, const Stream& stream);
+void take(const Taking& job, const Stream& stream);
+void find(const Finding& job, const Stream& stream);
+void mark(const Marking& job, const Stream& stream);
+void search(const Searching& job, const Stream& stream);
+void count(const Counting& job, const Stream& stream);
+void fold(const Grouping& job, const Stream& stream);
+void multiply(const SparseMultiplication& job, const Stream& stream);
+
 }  // namespace headrace::flow::cuda

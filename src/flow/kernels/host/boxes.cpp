@@ -67,6 +67,13 @@ void correlate_as(const Correlation& job, const detail::Patch& patch) {
 }  // namespace
 
 void copy(const Copying& job, ThreadPool& workers) {
+  if (job.is_one_run()) {
+    return in_shares(workers, std::size_t{job.size[2]} * job.element_size, 8 * kShare,
+                     [&](std::size_t first, std::size_t end) {
+                       std::memcpy(static_cast<std::byte*>(job.output) + first,
+                                   static_cast<const std::byte*>(job.input) + first, end - first);
+                     });
+  }
   visit_size(job.element_size, [&](auto element) { copy_as<decltype(element)>(job, workers); });
 }
 

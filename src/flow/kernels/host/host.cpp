@@ -38,6 +38,15 @@ class HostKernels final : public Kernels {
                         [&](const detail::Patch& patch) { host::correlate(job, patch); });
   }
 
+  void order(const Ordering& job) override { host::order(job, workers_); }
+  void take(const Taking& job) override { host::take(job, workers_); }
+  void find(const Finding& job) override { host::find(job, workers_); }
+  void mark(const Marking& job) override { host::mark(job, workers_); }
+  void search(const Searching& job) override { host::search(job, workers_); }
+  void count(const Counting& job) override { host::count(job, workers_); }
+  void fold(const Grouping& job) override { host::fold(job, workers_); }
+  void multiply(const SparseMultiplication& job) override { host::multiply(job, workers_); }
+
   void map(const detail::MapFunctor& functor, const detail::Elements& elements) override {
     in_shares(workers_, elements.end, host::kShare, [&](std::uint32_t first, std::uint32_t end) {
       functor.on_cpu({elements.output, elements.inputs, first, end});

@@ -22,4 +22,13 @@ void correlate(const Correlation& job, const detail::Patch& patch);
 void load_blas();
 void multiply(const Multiplication& job, ThreadPool& workers);
 
+void order(const Ordering& job, ThreadPool& workers);
+void take(const Taking& job, ThreadPool& workers);
+void find(const Finding& job, ThreadPool& workers);
+void mark(const Marking& job, ThreadPool& workers);
+void search(const Searching& job, ThreadPool& workers);
+void count(const Counting& job, ThreadPool& workers);
+void fold(const Grouping& job, ThreadPool& workers);
+void multiply(const SparseMultiplication& job, ThreadPool& workers);
+
 }  // namespace headrace::flow::host

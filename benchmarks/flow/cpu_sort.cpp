@@ -1,0 +1,18 @@
+#include "flow/cpu_sort.hpp"
+
+// Only GCC can read its own OpenMP header.
+#ifndef __clang_analyzer__
+#include <parallel/algorithm>
+
+namespace headrace::bench {
+
+void merge_sort_on_all_cores(std::vector<KeyAndValue>& pairs) {
+  __gnu_parallel::sort(pairs.begin(), pairs.end(), __gnu_parallel::multiway_mergesort_tag());
+}
+
+void quicksort_on_all_cores(std::vector<KeyAndValue>& pairs) {
+  __gnu_parallel::sort(pairs.begin(), pairs.end(), __gnu_parallel::balanced_quicksort_tag());
+}
+
+}  // namespace headrace::bench
+#endif

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace headrace::bench {
+
+struct KeyAndValue {
+  bool operator<(const KeyAndValue& other) const { return key < other.key; }
+
+  std::uint64_t key;
+  std::uint64_t value;
+};
+
+void merge_sort_on_all_cores(std::vector<KeyAndValue>& pairs);
+void quicksort_on_all_cores(std::vector<KeyAndValue>& pairs);
+
+}  // namespace headrace::bench

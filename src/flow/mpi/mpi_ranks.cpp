@@ -1,0 +1,164 @@
+#include <climits>
+#include <numeric>
+
+#include "base/error.hpp"
+#include "base/threads.hpp"
+#include "flow/run/local_runtime.hpp"
+#include "headrace/mpi.hpp"
+#include "headrace/mpi_flow.hpp"
+#include "transfer/mpi/channel.hpp"
+
+namespace headrace::flow {
+namespace {
+
+void check(int status) {
+  if (status != MPI_SUCCESS) fail(Errc::peer_failed, "MPI failed with error {}", status);
+}
+
+// A blocking call would spin, and ranks often outnumber the cores.
+void await(MPI_Request& request) {
+  poll_until([&] {
+    int done = 0;
+    check(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
+    return done != 0;
+  });
+}
+
+Ranks::Seat seat_in(MPI_Comm communicator) {
+  int rank = 0;
+  int size = 0;
+  check(MPI_Comm_rank(communicator, &rank));
+  check(MPI_Comm_size(communicator, &size));
+  return {static_cast<std::uint32_t>(rank), static_cast<std::uint32_t>(size)};
+}
+
+// All the engines of one communicator share one, and it stays open until MPI_Finalize. So dropping an engine is not
+// collective, and may be left to a garbage collector.
+class MpiRanks final : public Ranks {
+ public:
+  explicit MpiRanks(MPI_Comm communicator)
+      : tiles_(Communicator::attach(communicator, Device::open("cpu"), {.ipc_bytes = 0})) {
+    check(MPI_Comm_dup(communicator, &control_));
+    among_all_ = seat_in(control_);
+    MPI_Comm node = MPI_COMM_NULL;
+    check(MPI_Comm_split_type(control_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
+    on_node_ = seat_in(node);
+    check(MPI_Comm_free(&node));
+  }
+
+  // A rank that ends early takes part in the others' next step, to tell them so.
+  void leave() noexcept {
+    try {
+      if (gone_.empty()) exchange_headers({.leaving = 1});
+    } catch (const Error&) {
+      // MPI is ending anyway.
+    }
+    gone_ = "MPI has been finalized";
+  }
+
+  void send(ConstSpan from, std::uint32_t to, const Stream& stream) override {
+    tiles_.send_async(from, static_cast<int>(to), 0, stream).wait();
+  }
+
+  bool receive(Span into, std::uint32_t from, const Stream& stream) override {
+    try {
+      return tiles_.receive_async(into, static_cast<int>(from), 0, stream).wait().bytes == into.size();
+    } catch (const Error& error) {
+      if (error.code() != Errc::message_too_long) throw;
+      return false;
+    }
+  }
+
+  void raise_alarm() override {
+    for (int other = 0; other < static_cast<int>(size()); ++other) {
+      check(MPI_Isend(nullptr, 0, MPI_BYTE, other, 0, control_, &alarms_.emplace_back()));
+    }
+  }
+
+  bool alarmed() override {
+    int found = 0;
+    check(MPI_Iprobe(MPI_ANY_SOURCE, 0, control_, &found, MPI_STATUS_IGNORE));
+    return found != 0;
+  }
+
+ private:
+  struct Header {
+    std::uint64_t size = 0;
+    std::uint32_t raised_alarm = 0;
+    std::uint32_t leaving = 0;
+  };
+
+  std::vector<Header> exchange_headers(const Header& own) {
+    std::vector<Header> all(size());
+    MPI_Request request = MPI_REQUEST_NULL;
+    check(MPI_Iallgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, control_, &request));
+    await(request);
+    return all;
+  }
+
+  std::vector<Bytes> gather(const Bytes& own) override {
+    if (!gone_.empty()) throw Error(Errc::peer_failed, gone_);
+    std::vector<int> sizes;
+    std::uint64_t total = 0;
+    for (const Header& header : exchange_headers({own.size(), alarms_.empty() ? 0U : 1U})) {
+      const int other = static_cast<int>(sizes.size());
+      if (header.leaving != 0) gone_ = fmt::format("rank {} has ended", other);
+      if (header.raised_alarm != 0) check(MPI_Recv(nullptr, 0, MPI_BYTE, other, 0, control_, MPI_STATUS_IGNORE));
+      sizes.push_back(static_cast<int>(header.size));
+      total += header.size;
+    }
+    for (; !alarms_.empty(); alarms_.pop_back()) await(alarms_.back());
+    if (!gone_.empty()) throw Error(Errc::peer_failed, gone_);
+    if (total > INT_MAX) fail(Errc::unsupported, "the ranks' lists of kept tiles pass 2 GiB");
+    std::vector<int> starts(size());
+    std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), 0);
+    Bytes all(total);
+    MPI_Request request = MPI_REQUEST_NULL;
+    check(MPI_Iallgatherv(own.data(), sizes[rank()], MPI_BYTE, all.data(), sizes.data(), starts.data(), MPI_BYTE,
+                          control_, &request));
+    await(request);
+    std::vector<Bytes> each(size());
+    for (std::size_t other = 0; other < size(); ++other)
+      each[other].assign(&all[starts[other]], &all[starts[other]] + sizes[other]);
+    return each;
+  }
+
+  Communicator tiles_;
+  MPI_Comm control_ = MPI_COMM_NULL;
+  std::vector<MPI_Request> alarms_;
+  std::string gone_;  // Why no more steps can be taken.
+};
+
+int make_key(MPI_Comm_delete_attr_function* on_delete) {
+  int key = MPI_KEYVAL_INVALID;
+  check(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &key, nullptr));
+  return key;
+}
+
+MpiRanks& ranks_of(MPI_Comm communicator) {
+  static const int key = make_key(MPI_COMM_NULL_DELETE_FN);
+  MpiRanks* ranks = nullptr;
+  int found = 0;
+  check(MPI_Comm_get_attr(communicator, key, &ranks, &found));
+  if (found != 0) return *ranks;
+  // It is never freed, since an engine may outlive MPI.
+  ranks = new MpiRanks(communicator);
+  check(MPI_Comm_set_attr(communicator, key, ranks));
+  // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, the latest first.
+  const auto on_finalize = [](MPI_Comm, int, void* value, void*) {
+    static_cast<MpiRanks*>(value)->leave();
+    return MPI_SUCCESS;
+  };
+  check(MPI_Comm_set_attr(MPI_COMM_SELF, make_key(on_finalize), ranks));
+  return *ranks;
+}
+
+}  // namespace
+
+Engine spread_over(MPI_Comm communicator, const EngineOptions& options) {
+  transfer::require_threaded_mpi();
+  if (communicator == MPI_COMM_NULL) fail(Errc::invalid_argument, "spread over MPI_COMM_NULL: it has no ranks");
+  return make_engine(options, std::shared_ptr<Ranks>(std::shared_ptr<void>(), &ranks_of(communicator)));
+}
+
+}  // namespace headrace::flow

@@ -1,0 +1,71 @@
+#include "flow/pairs/formula.hpp"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/error.hpp"
+
+namespace headrace::flow {
+namespace {
+
+// No real vector has it, so none can be mixed in.
+constexpr std::uint64_t kUnknownLength = 9'999'999'999'999'999;
+
+[[noreturn]] void refuse(std::string_view action) {
+  fail(Errc::invalid_argument,
+       "{}: after a filter, sort, reduction or join, the function must go element by element, and compute nothing; ask "
+       "the pairs for their columns to do more",
+       action);
+}
+
+class StandIn final : public Endpoint {
+ public:
+  [[nodiscard]] Access access() const override { refuse("compute"); }
+  void read(const Box& /*box*/, Span /*tile*/, const Stream& /*stream*/) const override { refuse("compute"); }
+  void write(const Box& /*box*/, ConstSpan /*tile*/, const Stream& /*stream*/) const override { refuse("compute"); }
+  void check_unchanged() const override { refuse("compute"); }
+};
+
+bool is_elementwise(const Node& node) {
+  const auto* const callback = node.as<Callback>();
+  return node.shape == Shape{kUnknownLength} &&
+         (node.as<Apply>() != nullptr || node.as<Map>() != nullptr || (callback != nullptr && !callback->whole[2]));
+}
+
+}  // namespace
+
+Formula::Formula(const char* action, const std::shared_ptr<Runtime>& runtime, std::span<const DType> types,
+                 const Function& function) {
+  std::unordered_set<const Node*> unknown;
+  for (const DType type : types) {
+    arguments_.push_back(make_array(action, runtime, type, {kUnknownLength}, {}, Source{std::make_shared<StandIn>()}));
+    unknown.insert(arguments_.back().node().get());
+  }
+  results_ = function(arguments_);
+  for (const NodePtr& node : list_nodes(results_)) {
+    if (unknown.contains(node.get())) continue;
+    const auto depends = [&](const NodePtr& input) { return unknown.contains(input.get()); };
+    if (node->extent[2] != kUnknownLength && std::none_of(node->inputs.begin(), node->inputs.end(), depends)) continue;
+    if (!is_elementwise(*node)) refuse(action);
+    unknown.insert(steps_.emplace_back(node).get());
+  }
+}
+
+std::vector<Array> Formula::apply(const std::vector<Array>& arguments) const {
+  std::unordered_map<const Node*, NodePtr> real;
+  for (std::size_t index = 0; index < arguments.size(); ++index)
+    real[arguments_[index].node().get()] = arguments[index].node();
+  const auto translate = [&](const NodePtr& node) {
+    return Array(real.contains(node.get()) ? real[node.get()] : node);
+  };
+  for (const NodePtr& step : steps_) {
+    std::vector<Array> inputs;
+    std::transform(step->inputs.begin(), step->inputs.end(), std::back_inserter(inputs), translate);
+    real[step.get()] = make_array("map", step->type, arguments.front().shape(), inputs, step->what).node();
+  }
+  std::vector<Array> results = results_;
+  for (Array& result : results) result = translate(result.node());
+  return results;
+}
+
+}  // namespace headrace::flow

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "flow/run/local_runtime.hpp"
+#include "flow/serve/connection.hpp"
+
+namespace headrace::flow {
+
+// Answers one client until it goes or breaks the protocol, and then lets go of what it has kept.
+void serve_client(const Connection& connection, const std::shared_ptr<LocalRuntime>& runtime) noexcept;
+// Never waits.
+void refuse_client(const Connection& connection, const Error& why) noexcept;
+
+}  // namespace headrace::flow

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "flow/lower/job.hpp"
+#include "flow/packing.hpp"
+#include "flow/runtime.hpp"
+#include "flow/serve/connection.hpp"
+
+// A job on its way to a server. No elements travel: the server gets a descriptor for each file, and one for the
+// client's memory, and reads and writes those itself. So a client that stalls holds nobody up.
+namespace headrace::flow {
+
+struct Request {
+  std::vector<NodePtr> nodes;  // As list_nodes gives them.
+  std::vector<Array> arrays;
+  std::vector<Sink> sinks;
+  std::optional<Scheduler> scheduler;
+};
+
+// A kept array that a run has made: its place among the request's nodes, and the number that it goes by from now on.
+struct NewlyKept {
+  std::uint32_t node;
+  std::uint64_t number;
+};
+void transcribe(auto& archive, Like<NewlyKept> auto& it) { archive(it.node, it.number); }
+
+// A kernel's types, without its functions.
+void transcribe(auto& archive, Like<detail::NamedKernel> auto& it) {
+  archive(it.name, it.map.inputs, it.map.output, it.stencil.inputs, it.stencil.output, it.halo);
+}
+void transcribe(auto& archive, Like<Runtime::Traits> auto& it) {
+  archive(it.devices, it.budgets.device_bytes, it.budgets.host_bytes, it.budgets.spill_bytes, it.sizing.device_bytes,
+          it.sizing.host_bytes, it.sizing.tile_bytes, it.sizing.devices, it.kernels);
+}
+
+// Memory is packed. Throws where the job has a function of the client's own.
+Message write_request(Verb verb, const Request& request, const std::shared_ptr<const PosixFile>& own_memory);
+
+using KeptByNumber = std::map<std::uint64_t, NodePtr>;
+// Throws Errc::invalid_argument unless it is a job that the operators could have made.
+Request read_request(const Message& message, const std::shared_ptr<Runtime>& runtime, const KeptByNumber& kept);
+
+}  // namespace headrace::flow
