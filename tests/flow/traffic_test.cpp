@@ -35,7 +35,9 @@ class Traffic : public testing::TestWithParam<double> {
 
   static Report plan(const std::vector<Array>& arrays, Scheduler scheduler = Scheduler::planned,
                      std::size_t devices = 1, bool linked = true) {
-    flow::Machine machine{std::vector<flow::Processor>(devices, {"model", kMemory}), linked, 64 * kGiB};
+    flow::Machine machine{.processors = std::vector<flow::Processor>(devices, {"model", kMemory}),
+                          .linked = linked,
+                          .host_capacity = 64 * kGiB};
     machine.channel_rates.fill(1e15);
     machine.channel_latency = 0;
     flow::Job job = lower(arrays, std::vector(arrays.size(), flow::Sink{flow::Access::direct}), {}, machine,

@@ -179,8 +179,9 @@ struct SparseMultiplication {
 
   // Of a row of the part, which may begin in an earlier one or end in a later one.
   [[nodiscard]] constexpr Stretch stretch(std::uint32_t row) const {
+    if (entries == 0) return {0, 0};
     const std::uint32_t end = row + 1 < part_rows ? std::min(ends[row] - entries_before, entries) : entries;
-    return {row == 0 || end == 0 ? 0 : std::min(ends[row - 1] - entries_before, end), end};
+    return {row == 0 ? 0 : std::min(ends[row - 1] - entries_before, end), end};
   }
   // The dense row that an entry multiplies, if it is here.
   template <class T>

@@ -59,7 +59,8 @@ class Expansion {
       const SparsePart& part = *slab.part;
       const Stretch tiles = common(slab.tiles, panel);
       const std::uint64_t tile_rows = dense.grid.tile()[1];
-      SparseMultiplication job{.rows = slab.rows,
+      SparseMultiplication job{.part_rows = part.rows,
+                               .rows = slab.rows,
                                .width = dense.grid.box({0, 0, column}).size[2],
                                .type = dense.node->type,
                                .accumulate = slab.tiles.first < panel.first,
@@ -69,7 +70,7 @@ class Expansion {
         const std::uint64_t entry = part.first_entry % block;
         job.ends = reinterpret_cast<const std::uint32_t*>(call.inputs[0]) + part.first_row % block;
         job.entries_before = part.first_entry;
-        job.part_rows = part.rows;
+
         job.columns = reinterpret_cast<const std::uint32_t*>(call.inputs[1]) + entry;
         job.values = arrays == 3 ? call.inputs[2] + entry * size_of(job.type) : nullptr;
         job.entries = part.entries;

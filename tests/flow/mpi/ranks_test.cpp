@@ -74,7 +74,7 @@ TEST_P(FlowRanks, GiveTheBitsOfOneProcess) {
 
 TEST_P(FlowRanks, ShareOutAStencilAndExchangeOnlyItsHalos) {
   const Engine engine =
-      spread_over(MPI_COMM_WORLD, {.devices = {device()}, .device_bytes = {4 * kMiB}, .tile_bytes = 64 * kKiB});
+      flow::spread_over(MPI_COMM_WORLD, {.devices = {device()}, .device_bytes = {4 * kMiB}, .tile_bytes = 64 * kKiB});
   const Dense plain = Dense::random({2048, 256}, random_);
   const Dense weights = Dense::random({3, 3}, random_);
   const Array blurred =
@@ -170,14 +170,14 @@ TEST_P(FlowRanks, RefuseToRunDifferentJobs) {
   const Engine engine = spread();
   const Dense plain = Dense::random({50, 50}, random_);
   const Array array = plain.in(engine);
+  const flow::Output output{array, "a"};
+  const std::vector outputs{output};
   const std::vector<std::function<void()>> calls{
       [&] { (void)engine.compute<double>(array + rank_); },
       [&] { (void)engine.compute<double>(array.slice(0, 0, 1 + rank_)); },
       [&] { (void)engine.compute<double>(array, {kSchedulers[rank_ % 2]}); },
       [&] { engine.save(array, shared_ + "/" + std::to_string(rank_)); },
-      [&] {
-        (void)(rank_ == 0 ? engine.plan({{array, "a"}}) : engine.run({{array, "a"}}));
-      },
+      [&] { (void)(rank_ == 0 ? engine.plan(outputs) : engine.run(outputs)); },
       [&] { rank_ == 0 ? (void)spread() : (void)engine.compute<double>(array); }};
   for (const auto& call : calls) EXPECT_EQ(failure_of(call), Errc::invalid_argument) << &call - calls.data();
   EXPECT_TRUE(equals(engine, array, plain));
