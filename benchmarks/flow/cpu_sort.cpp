@@ -10,9 +10,5 @@ void merge_sort_on_all_cores(std::vector<KeyAndValue>& pairs) {
   __gnu_parallel::sort(pairs.begin(), pairs.end(), __gnu_parallel::multiway_mergesort_tag());
 }
 
-void quicksort_on_all_cores(std::vector<KeyAndValue>& pairs) {
-  __gnu_parallel::sort(pairs.begin(), pairs.end(), __gnu_parallel::balanced_quicksort_tag());
-}
-
 }  // namespace headrace::bench
 #endif

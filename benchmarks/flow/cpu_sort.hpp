@@ -12,7 +12,7 @@ struct KeyAndValue {
   std::uint64_t value;
 };
 
+// The faster by far of libstdc++'s parallel sorts.
 void merge_sort_on_all_cores(std::vector<KeyAndValue>& pairs);
-void quicksort_on_all_cores(std::vector<KeyAndValue>& pairs);
 
 }  // namespace headrace::bench

@@ -166,9 +166,8 @@ void race_sort(const Engine& engine, const Device& device, const Shuffled& data)
   race(ours, 2, 2);
   data.check(outputs, "the sort");
   data.check(plain, "the staged sort");
-  std::vector<Rival> peers{{"libstdc++'s parallel merge sort", [&] { merge_sort_on_all_cores(pairs); }, shuffle},
-                           {"libstdc++'s parallel quicksort", [&] { quicksort_on_all_cores(pairs); }, shuffle}};
-  race(peers, 2, 1, false);
+  std::vector<Rival> peers{{"libstdc++'s parallel merge sort", [&] { merge_sort_on_all_cores(pairs); }, shuffle}};
+  race(peers, 3, 1, false);
   require(std::is_sorted(pairs.begin(), pairs.end()), "the CPU's sort");
   fmt::print("Sort, {} pairs of 16 bytes, {} cores: moves {:.2f}x the data; planning {:.0f} ms, expected {:.0f} ms\n",
              pairs.size(), usable_cores(), static_cast<double>(report.bytes_moved) / bytes,

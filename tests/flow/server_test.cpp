@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 
+#include <climits>
 #include <fstream>
 #include <future>
 
@@ -93,6 +94,22 @@ TEST_P(Servers, ReadAndWriteTheClientsFilesAndMemoryWithGaps) {
   std::filesystem::resize_file(folder_ / "a.npy", 1000);
   EXPECT_EQ(failure_of([&] { engine.save(opened, folder_ / "b.npy"); }), Errc::truncated);
   EXPECT_FALSE(std::filesystem::exists(folder_ / "b.npy"));
+}
+
+TEST_P(Servers, ReachMemoryThroughItsFileWhereItsIdIsOfNoUse) {
+  const Bytes original = random_bytes(300 * kKiB, 1);
+  const Stream host(Device::open("cpu"));
+  for (const pid_t process : {0, INT_MAX, ::getpid()}) {
+    Bytes theirs(original.size());
+    Bytes back(original.size());
+    const flow::FileLayout layout{reinterpret_cast<std::uintptr_t>(theirs.data()), {1, 1, theirs.size()}, 1};
+    const auto endpoint = flow::make_file_endpoint(
+        {std::make_shared<PosixFile>(PosixFile::open("/proc/self/mem", O_RDWR)), layout, {}, true, process});
+    const flow::Box all{{}, {1, 1, 300 * kKiB}};
+    endpoint->write(all, {original.data(), original.size(), Memory::host}, host);
+    endpoint->read(all, {back.data(), back.size(), Memory::host}, host);
+    EXPECT_TRUE(theirs == original && back == original) << process;
+  }
 }
 
 TEST_P(Servers, RunTheKernelsOfTheirLibrariesAndNoOthers) {

@@ -30,7 +30,9 @@ struct FileArray {
   std::shared_ptr<const PosixFile> file;
   FileLayout layout;
   FileVersion opened = {};  // Of an input, before its header was read.
-  bool is_memory = false;   // The file is another process's memory.
+  // The file is another process's memory. With its id that is copied three times as fast, where the system allows it.
+  bool is_memory = false;
+  pid_t process = 0;
 };
 
 // An array outside the engine, which tiles are read from or written to.

@@ -1,3 +1,5 @@
+#include <sys/uio.h>
+
 #include <algorithm>
 #include <climits>
 
@@ -25,6 +27,7 @@ class BoxEnd final : public transfer::FileEnd {
       : file_(array.file),
         layout_(array.layout),
         in_parallel_(operation == Operation::read || array.is_memory),
+        process_(array.process),
         box_(box),
         operation_(operation),
         run_(std::uint64_t{box.size[2]} * layout_.element_size) {
@@ -37,7 +40,9 @@ class BoxEnd final : public transfer::FileEnd {
   std::size_t move(std::uint64_t offset, std::span<std::byte> piece) override {
     for (std::span<std::byte> left = piece; !left.empty();) {
       const std::span<std::byte> part = left.first(std::min<std::uint64_t>(left.size(), run_ - offset % run_));
-      operation_ == Operation::read ? file_->read_at(in_file(offset), part) : file_->write_at(in_file(offset), part);
+      if (const std::uint64_t at = in_file(offset); !move_by_id(at, part)) {
+        operation_ == Operation::read ? file_->read_at(at, part) : file_->write_at(at, part);
+      }
       offset += part.size();
       left = left.subspan(part.size());
     }
@@ -48,6 +53,16 @@ class BoxEnd final : public transfer::FileEnd {
   }
 
  private:
+  // An id can pass to another process, but the file cannot. So that is asked first whether its process is still there.
+  [[nodiscard]] bool move_by_id(std::uint64_t address, std::span<std::byte> part) const {
+    std::byte probe{};
+    if (process_ == 0 || part.size() < 4 * kKiB || file_->read_up_to(address, {&probe, 1}) != 1) return false;
+    const iovec here{part.data(), part.size()};
+    const iovec there{reinterpret_cast<void*>(address), part.size()};  // NOLINT(performance-no-int-to-ptr)
+    const auto copy = operation_ == Operation::read ? ::process_vm_readv : ::process_vm_writev;
+    return copy(process_, &here, 1, &there, 1, 0) == static_cast<ssize_t>(part.size());
+  }
+
   [[nodiscard]] std::uint64_t in_file(std::uint64_t offset) const {
     const std::uint64_t row_bytes = std::uint64_t{box_.size[2]} * layout_.element_size;
     const std::uint64_t row = offset / row_bytes;
@@ -59,6 +74,7 @@ class BoxEnd final : public transfer::FileEnd {
   const std::shared_ptr<const PosixFile> file_;
   const FileLayout layout_;
   const bool in_parallel_;
+  const pid_t process_;
   const Box box_;
   const Operation operation_;
   std::uint64_t run_;  // Bytes that follow each other in the file too.

@@ -22,7 +22,7 @@ Shares::Turn Shares::turn(std::uint32_t index, std::uint32_t count, bool backwar
   while (device + 1 < devices() && index >= range(device, count).end) ++device;
   const auto [first, end] = range(device, count);
   const std::uint64_t step = backwards == (device % 2 == 0) ? end - 1 - index : index - first;
-  return {device, (step << 23) / (end - first) * devices() + device};
+  return {device, ((step + 1) << 23) / (end - first) * devices() + device};
 }
 
 // Down the columns into strips, and then along the rows of each strip.

@@ -20,7 +20,8 @@ class Shares {
   struct Turn {
     std::uint32_t device;
     // Orders the tiles of all devices so that they advance together. Neighbours go opposite ways, and so reach the
-    // border between them at the same time. It goes by the part of the axis that is done, and is below 2^40.
+    // border between them at the same time. It goes by the part of the axis that is done with the tile, and is below
+    // 2^40.
     std::uint64_t when;
   };
 

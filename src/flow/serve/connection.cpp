@@ -64,6 +64,7 @@ Connection::Connection(PosixFile socket) : socket_(std::move(socket)) {
   if (::getsockopt(socket_.fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) fail_system("connect to", socket_.path());
   if (peer.uid != ::geteuid() && peer.uid != 0)
     fail(Errc::permission_denied, "connect to {}: the other end is another user's", socket_.path());
+  peer_ = peer.pid;
 }
 
 void Connection::write(ByteView bytes, std::span<const int> descriptors) const {
@@ -125,7 +126,7 @@ Message Connection::receive() const {
   }
   read(bytes.subspan(offsetof(Envelope, verb)));
   check_size(envelope.bytes, envelope.files);
-  Message message{envelope.verb};
+  Message message{.verb = envelope.verb, .sender = peer_};
   while (message.files.size() < envelope.files)
     read_files(message.files, std::min(kBatch, envelope.files - message.files.size()));
   // Memory is taken only as the bytes come.

@@ -38,12 +38,16 @@ struct Message {
   Verb verb = Verb::hello;
   Bytes body = {};
   Files files = {};
+  pid_t sender = 0;  // As `peer` gives it.
 };
 
 class Connection {
  public:
   // Throws unless the other end is this user's or root's.
   explicit Connection(PosixFile socket);
+
+  // The process at the other end. 0 if this one cannot see it, as from a container.
+  [[nodiscard]] pid_t peer() const { return peer_; }
 
   // Both throw Errc::peer_failed if the other end has gone. Sending throws Errc::unsupported, before a byte has left,
   // for what is too large.
@@ -65,6 +69,7 @@ class Connection {
   void read_files(Files& files, std::size_t count) const;
 
   PosixFile socket_;
+  pid_t peer_ = 0;
 };
 
 // The name of a socket, however long its folder's is.

@@ -23,6 +23,7 @@ class Line {
   // waited for, since until then it may write to the caller's memory. If a result comes after all, what was thrown is
   // left in `stopped`.
   Bytes ask(const Message& request, const Listener& listener, std::exception_ptr& stopped);
+  [[nodiscard]] pid_t server() const { return connection_.peer(); }
   void hang_up() const { connection_.shut_down(); }
 
   // From any thread. These never wait: what cannot be told now goes before the next request.

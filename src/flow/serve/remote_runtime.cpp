@@ -1,5 +1,7 @@
 // An engine that is a server's client.
 
+#include <sys/prctl.h>
+
 #include <chrono>
 
 #include "flow/run/destinations.hpp"
@@ -23,6 +25,8 @@ class RemoteRuntime final : public Runtime {
     PosixFile memory = PosixFile::open("/proc/self/mem", O_RDWR);
     memory.set_path("the client's memory");
     memory_ = std::make_shared<PosixFile>(std::move(memory));
+    // Where Yama is on, the server's faster way to the same memory needs this.
+    if (line_->server() != 0) ::prctl(PR_SET_PTRACER, line_->server());
   }
 
   // The server reads memory as it does a file, so an array with gaps is copied first.

@@ -173,8 +173,11 @@ class Reader {
     std::shared_ptr<const PosixFile>& file = named_[location.file];
     if (!file)
       file = std::make_shared<PosixFile>(PosixFile::duplicate(message_.files[location.file]->fd(), location.path));
-    return make_file_endpoint(
-        {file, {location.offset, extent, size_of(type), width}, location.opened, location.is_memory});
+    return make_file_endpoint({file,
+                               {location.offset, extent, size_of(type), width},
+                               location.opened,
+                               location.is_memory,
+                               location.is_memory ? message_.sender : 0});
   }
 
   const Message& message_;
