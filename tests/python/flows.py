@@ -1,10 +1,12 @@
 import contextlib
 import itertools
 import os
+import signal
 import subprocess
 import sys
 import textwrap
 import time
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -21,6 +23,9 @@ SCHEDULERS = ["planned", "fifo", "data-aware", "victream", "victream-ready-only"
 EDGES = ["reflect", "mirror", "nearest", "wrap", "constant"]
 
 SMALL = {"device_memory": "256KiB", "host_memory": "64KiB", "tile_size": "2KiB"}
+
+ROOT = Path(__file__).resolve().parents[2]
+PATIENCE = 120
 
 
 def small_engine(device, **options):
@@ -110,8 +115,8 @@ def open_files(folder):
     return sizes
 
 
-def run_script(device, folder, text, status=0, **environment):
-    """In a process of its own, where `small_engine()` is on `device`."""
+def python_command(device, text):
+    """For a process of its own, where `small_engine()` is on `device`."""
     start = f"""
         import os, signal, sys, threading, time
         import numpy as np
@@ -119,14 +124,21 @@ def run_script(device, folder, text, status=0, **environment):
         def small_engine(**options):
             return headrace.flow.Engine({device!r}, **{SMALL!r} | options)
     """
-    paths = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    return [sys.executable, "-c", textwrap.dedent(start) + textwrap.dedent(text)]
+
+
+def child_environment(**more):
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))} | more
+
+
+def run_script(device, folder, text, status=0, **environment):
     result = subprocess.run(
-        [sys.executable, "-c", textwrap.dedent(start) + textwrap.dedent(text)],
+        python_command(device, text),
         cwd=folder,
-        env=os.environ | paths | environment,
+        env=child_environment(**environment),
         capture_output=True,
         text=True,
-        timeout=120,
+        timeout=PATIENCE,
     )
     assert result.returncode == status, result.stderr
     return result
@@ -158,3 +170,67 @@ class Refusal(Exception):
 
 def refuse(*_):
     raise Refusal("not this one")
+
+
+@contextlib.contextmanager
+def deadline():
+    """Ends a run of this thread's that hangs, as Ctrl-C would."""
+    before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"no end after {PATIENCE} s"))
+    signal.alarm(PATIENCE)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, before)
+
+
+def example_command(name, device, *options):
+    """On data at four times the budget."""
+    sizes = ["--size", "4", "--budget", "1MiB"]
+    return [sys.executable, str(ROOT / "examples" / "flow" / f"{name}.py"), "--device", device, *sizes, *options]
+
+
+def run_example(name, device, *options):
+    command = example_command(name, device, *options)
+    result = subprocess.run(command, env=child_environment(), capture_output=True, text=True, timeout=PATIENCE)
+    assert result.returncode == 0 and "agrees with" in result.stdout, result.stderr
+    return result.stdout
+
+
+def compute_some_of_everything(engine):
+    """`{name: array}`, whose last bits depend on the order of the sums."""
+    import scipy.sparse
+
+    x, tall = engine.asarray(noise((150, 130))), engine.asarray(noise((900, 3), seed=1))
+    links = engine.sparse(scipy.sparse.random_array((1000, 900), density=0.02, dtype="f4", rng=2)).keep()
+    (kept,) = engine.keep(x * x + 1)
+    lazy = {
+        "map": np.exp(x) + kept,
+        "transpose": kept.T[3:, :-5],
+        "total": x.sum(),
+        "variances": x.var(0),
+        "running sums": x.cumsum(0),
+        "product": x @ kept.T,
+        "stencil": x.convolve(noise((3, 5)), "wrap").convolve(noise((5, 3))),
+        "sparse by vector": links @ tall[:, 0],
+        "there and back": (links @ tall).T @ links,
+        "nothing": x[:0],
+    }
+    results = dict(zip(lazy, engine.compute(*lazy.values()), strict=True))
+    keys = np.where(noise(9000, bool), 7, noise(9000, "i4") % 1500)
+    pairs = engine.pairs(keys, noise(9000, "f8"))
+    means = pairs.reduce_by_key("mean")
+    for name, each in {
+        "sort": pairs.sort_by_key(),
+        "means": means,
+        "join": pairs.filter(lambda key, value: value > 0).join(means),
+        "no pairs": pairs.filter(lambda key, value: key < 0).sort_by_key(),
+    }.items():
+        results |= {f"{name} {index}": column for index, column in enumerate(each.compute())}
+    return results
+
+
+def assert_same_bits(found, expected):
+    assert list(found) == list(expected)
+    wrong = [f"{name}: {words}" for name in expected if (words := difference(found[name], expected[name]))]
+    assert not wrong, "\n".join(wrong)
