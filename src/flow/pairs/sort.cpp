@@ -1,4 +1,4 @@
-// A merge sort. Each pass takes the pairs to a device and back once, and one merge does for about 20 times its memory.
+// A merge sort. Each pass takes the pairs to a device and back once, and one merge does for 6 to 25 times its memory.
 
 #include <algorithm>
 #include <numeric>
@@ -13,9 +13,12 @@ constexpr std::uint64_t kLongestWindow = 1 << 28;
 constexpr std::uint64_t kShortestWindow = 64;
 // A window of a merge holds up to two blocks of each run in vain, and should have twice as many again that count.
 constexpr std::uint64_t kBlocksForRun = 6;
-// Past these, the blocks are so many and so small that one more pass costs less.
-constexpr std::uint64_t kMostFan = 128;
-constexpr std::uint64_t kLeastBlock = 64;
+// The more runs a merge takes, the shorter its blocks are, until planning them costs more than another pass would.
+struct FanLimit {
+  std::uint64_t most_runs;
+  std::uint64_t least_block;
+};
+constexpr std::array<FanLimit, 3> kFanLimits{{{4, 1}, {64, 32}, {128, 32 << 10}}};
 
 // The pairs that a device sorts at once. They take a little over half of it, and the rest lets copies run ahead.
 std::uint64_t choose_window(const Columns& columns) {
@@ -73,7 +76,10 @@ std::uint64_t choose_fan(std::uint64_t runs, std::uint64_t window) {
     for (std::uint64_t left = runs; left > 1; left = divide_up(left, fan)) ++merges;
     return merges;
   };
-  const int merges = count_merges(std::clamp<std::uint64_t>(window / (kBlocksForRun * kLeastBlock), 4, kMostFan));
+  std::uint64_t most = 0;
+  for (const auto [most_runs, least_block] : kFanLimits)
+    most = std::max(most, std::min(most_runs, window / (kBlocksForRun * least_block)));
+  const int merges = count_merges(most);
   std::uint64_t fan = 2;
   while (count_merges(fan) > merges) ++fan;
   return fan;
