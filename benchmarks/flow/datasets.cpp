@@ -1,5 +1,5 @@
 // Sparse matrices, pairs and the server, with four times the budget of data, beside their floors and peers.
-// Usage: headrace_dataset_benchmarks DEVICE BUDGET [pagerank] [sort] [server] [four]
+// Usage: headrace_dataset_benchmarks DEVICE BUDGET [pagerank] [sort] [server] [four] [scaling]
 
 #include <spawn.h>
 #include <sys/wait.h>
@@ -276,6 +276,31 @@ void count_bytes_on_four(const std::string& name, std::uint64_t budget, const ex
   }
 }
 
+// The plans are real, and so is their running, but on logical devices that share one link. The simulator gives each its
+// own.
+void simulate_scaling(const std::string& name, std::uint64_t budget, const example::Web& web, const Shuffled& data) {
+  const Device device = Device::open(name);
+  const std::uint64_t bytes = 16 * data.keys.size();
+  Pinned pinned(device, 2 * bytes + 8 * web.sources.size());
+  const std::array inputs{pinned.copy(example::describe(data.keys)), pinned.copy(example::describe(data.positions)),
+                          pinned.copy(example::describe(web.sources)), pinned.copy(example::describe(web.shares))};
+  const std::array outputs{pinned.take(bytes / 2), pinned.take(bytes / 2)};
+  std::vector<float> ranks(web.pages());
+  for (const std::size_t count : {1, 2, 4, 8}) {
+    std::vector<Device> devices;
+    while (devices.size() < count) devices.push_back(Device::open(name));
+    const Engine engine({.devices = devices, .device_bytes = {budget}, .host_bytes = 6 * budget});
+    const auto links = flow::SparseMatrix::from_rows(engine, {web.pages(), web.pages()}, example::describe(web.offsets),
+                                                     inputs[2], inputs[3]);
+    const Report ranking = rank_pages(engine, links, ranks);
+    const Report sorting = sort(engine, inputs[0], inputs[1], outputs);
+    data.check(outputs, "the sort on several devices");
+    fmt::print("{} simulated GPUs: PageRank {:.0f} ms, {}; sort {:.0f} ms, {}\n", count, 1e3 * ranking.expected_seconds,
+               format_size(ranking.bytes_moved), 1e3 * sorting.expected_seconds, format_size(sorting.bytes_moved));
+    std::fflush(stdout);
+  }
+}
+
 void run(const std::string& name, std::uint64_t budget, const std::set<std::string_view>& chosen) {
   const auto wanted = [&](std::string_view part) { return chosen.empty() || chosen.contains(part); };
   const Device device = Device::open(name);
@@ -287,6 +312,7 @@ void run(const std::string& name, std::uint64_t budget, const std::set<std::stri
   if (wanted("server")) race_server(engine, web, data);
   engine.trim();
   if (wanted("four")) count_bytes_on_four(name, budget, web, data);
+  if (wanted("scaling")) simulate_scaling(name, budget, web, data);
 }
 
 }  // namespace

@@ -17,6 +17,9 @@ struct Columns {
   std::vector<Array> values = {};
 };
 
+// No real vector has it.
+inline constexpr std::uint64_t kUnknownLength = 9'999'999'999'999'999;
+
 // Result types are those of Array's reductions, and a count is int64.
 enum class Reducer { sum, min, max, mean, count };
 
@@ -34,14 +37,15 @@ class HEADRACE_API Pairs {
   [[nodiscard]] std::vector<DType> value_types() const;
 
   // These two call the function once, now, to write an expression. A result of one element stands for all. After any
-  // operator but `map`, the function must go element by element, and the length of its arguments means nothing.
+  // operator but `map`, the function must go element by element, and its arguments have kUnknownLength.
   [[nodiscard]] Pairs map(const std::function<Columns(const Columns&)>& function) const;
   // Those for which it is true, in their order.
   [[nodiscard]] Pairs filter(const std::function<Array(const Columns&)>& predicate) const;
 
   // Pairs with equal keys stay in their order.
   [[nodiscard]] Pairs sort_by_key() const;
-  // Each key once, in order. There is a reducer for each column of values, or one for all.
+  // Each key once, in order. There is a reducer for each column of values, or one for all. Counting bare keys gives
+  // them a column.
   [[nodiscard]] Pairs reduce_by_key(const std::vector<Reducer>& reducers = {Reducer::sum}) const;
   // For each pair of these and each of the others that has its key: the key, these values, and then the other's. They
   // come in the order of the keys, then of these, then of the others.

@@ -3,6 +3,7 @@ from collections.abc import Callable, Sequence
 from typing import overload
 
 version: str
+unknown_length: int
 
 class Arrays:
     def add(self, name: str, array: object, dtype: str | None = None) -> str | None: ...
@@ -163,7 +164,6 @@ def map_tiles(
     whole_axes: Sequence[int],
     /,
 ) -> Lazy: ...
-
 def apply_kernel(name: str, inputs: Sequence[Lazy], edge: Edge, constant: float, /) -> Lazy: ...
 
 class FlowReport:

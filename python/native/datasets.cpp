@@ -57,6 +57,7 @@ void bind_sparse(nb::module_& module) {
 }
 
 void bind_pairs(nb::module_& module) {
+  module.attr("unknown_length") = flow::kUnknownLength;
   nb::enum_<flow::Reducer>(module, "Reducer")
       .value("sum", flow::Reducer::sum)
       .value("min", flow::Reducer::min)

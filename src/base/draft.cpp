@@ -10,10 +10,10 @@
 
 namespace headrace {
 
-Draft::Draft(const PosixFile& folder) : folder_(folder) {
+Draft::Draft(const PosixFile& folder, std::string_view label) : folder_(folder) {
   static const std::string token = random_token();
   static std::atomic<std::uint64_t> count = 0;
-  name_ = fmt::format(".headrace-{}-{}-{}", token, ::getpid(), count++);
+  name_ = fmt::format("{}{}{}-{}-{}", kPrefix, label, token, ::getpid(), count++);
 }
 
 Draft::~Draft() {

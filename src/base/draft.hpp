@@ -9,7 +9,10 @@ namespace headrace {
 // A name beside the final one, under which an entry is put together. It is removed unless it is committed.
 class Draft {
  public:
-  explicit Draft(const PosixFile& folder);
+  static constexpr std::string_view kPrefix = ".headrace-";
+
+  // The label follows the prefix.
+  explicit Draft(const PosixFile& folder, std::string_view label = {});
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
   ~Draft();

@@ -93,7 +93,7 @@ class Parser {
     }
     if (has_chunk_size_ && arguments_.chunker.kind != ChunkerKind::fixed) refuse("--chunk-size needs --chunker fixed");
     arguments_.paths.assign(paths_.begin(), paths_.end());
-    arguments_.engine.kernel_libraries.assign(libraries_.begin(), libraries_.end());
+    arguments_.server.engine.kernel_libraries.assign(libraries_.begin(), libraries_.end());
     if (!arguments_.devices.empty() && arguments_.device != "auto") refuse("give --device or --devices, not both");
     return arguments_;
   }
@@ -269,7 +269,7 @@ class Parser {
   }
 
   void add_serve() {
-    flow::EngineOptions& engine = arguments_.engine;
+    flow::EngineOptions& engine = arguments_.server.engine;
     CLI::App& app = add_command("serve", serve, "Let several programs share one dataflow engine, until a signal comes",
                                 "/run/user/1000/headrace --device-memory 60GiB");
     add_word(app, "SOCKET", paths_, "Where Engine(server=...) finds it")->required();
@@ -293,6 +293,10 @@ class Parser {
     add(
         app, "--tile-size", "SIZE", [&engine](const std::string& size) { engine.tile_bytes = parse_size(size); },
         "The most in a tile (default: it follows from the budgets)");
+    add(
+        app, "--client-space", "SIZE",
+        [this](const std::string& size) { arguments_.server.kept_bytes = parse_size(size); },
+        "What one client may keep (default: half of the largest budget)");
     add_repeated(app, "--kernels", libraries_, "A shared library of kernels for clients to use; may be repeated")
         ->type_name("LIBRARY");
   }

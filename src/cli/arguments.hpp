@@ -7,7 +7,7 @@
 #include <vector>
 
 #include <headrace/files.hpp>
-#include <headrace/flow.hpp>
+#include <headrace/flow_server.hpp>
 #include <headrace/store.hpp>
 
 namespace headrace::cli {
@@ -41,7 +41,7 @@ struct Arguments {
   DryRun dry_run = DryRun::no;
   HashAlgorithm algorithm = HashAlgorithm::xet;
   ChunkerOptions chunker;
-  flow::EngineOptions engine;
+  flow::ServerOptions server;
   std::vector<std::string> devices;
 };
 

@@ -12,7 +12,7 @@
 namespace headrace::cli {
 
 Exit serve(const Arguments& arguments, const Execution& execution, Console& console) {
-  flow::EngineOptions options = arguments.engine;
+  flow::EngineOptions options = arguments.server.engine;
   for (const std::string& name : arguments.devices)
     options.devices.push_back(Device::open(name, {.threads = execution.threads}));
   if (options.devices.empty() && execution.device) options.devices.push_back(*execution.device);
@@ -21,7 +21,7 @@ Exit serve(const Arguments& arguments, const Execution& execution, Console& cons
         Device::open(list_devices().devices.size() > 1 ? "cuda" : "cpu", {.threads = execution.threads}));
   }
   const std::filesystem::path& socket = arguments.paths.front();
-  const flow::Server server(socket, options);
+  const flow::Server server(socket, {options, arguments.server.kept_bytes});
 
   const flow::Budgets& budgets = server.engine().budgets();
   Json json = {{"devices", Json::array()}, {"host_bytes", budgets.host_bytes}, {"spill_bytes", budgets.spill_bytes}};

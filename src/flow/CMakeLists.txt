@@ -69,6 +69,7 @@ target_sources(headrace_objects PRIVATE
   run/tiers.cpp
   serve/client.cpp
   serve/connection.cpp
+  serve/holdings.cpp
   serve/line.cpp
   serve/remote_runtime.cpp
   serve/request.cpp

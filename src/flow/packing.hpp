@@ -1,10 +1,12 @@
 #pragma once
 
+#include <any>
 #include <array>
 #include <concepts>
 #include <memory>
 #include <string>
 #include <type_traits>
+#include <unordered_map>
 #include <vector>
 
 #include "base/bytes.hpp"
@@ -39,14 +41,21 @@ class Packer {
       if constexpr (requires { value.capacity(); }) put(std::uint64_t{value.size()});
       for (const auto& each : value) put(each);
     } else if constexpr (requires { value.use_count(); }) {
-      value ? put(*value) : put(typename T::element_type());
+      // What several share is written once, and is shared again.
+      if (!value) return put(UINT32_MAX);
+      const auto [known, fresh] = shared_.emplace(value.get(), shared_.size());
+      put(known->second);
+      if (fresh) put(*value);
     } else {
       transcribe(*this, value);
     }
   }
+
+  std::unordered_map<const void*, std::uint32_t> shared_;
 };
 
-// Throws Errc::invalid_argument where the bytes run out. An enumerator may come out with any value.
+// Throws Errc::invalid_argument where the bytes run out. An enumerator may come out with any value, but no pointer is
+// null.
 class Unpacker {
  public:
   explicit Unpacker(ByteView bytes) : rest_(bytes) {}
@@ -78,13 +87,37 @@ class Unpacker {
     } else if constexpr (requires { value.begin(); }) {
       for (auto& each : value) get(each);
     } else if constexpr (requires { value.use_count(); }) {
-      value = std::make_shared<typename T::element_type>(next<std::remove_const_t<typename T::element_type>>());
+      get_shared(value);
     } else {
       transcribe(*this, value);
     }
   }
 
+  template <class T>
+  void get_shared(std::shared_ptr<const T>& value) {
+    const auto number = next<std::uint32_t>();
+    if (number == UINT32_MAX) return (void)(value = std::make_shared<const T>());
+    if (const std::size_t before = rest_.size(); number == shared_.size()) {
+      const auto made = std::make_shared<const T>(next<T>());
+      shared_.push_back({made, before - rest_.size()});
+    }
+    const auto* const found =
+        number < shared_.size() ? std::any_cast<std::shared_ptr<const T>>(&shared_[number].value) : nullptr;
+    if (found == nullptr) fail(Errc::invalid_argument, "the message is malformed: it refers to what it does not have");
+    // Each use is checked and planned by itself.
+    if ((unshared_bytes_ += shared_[number].bytes) > std::uint64_t{1} << 30)
+      fail(Errc::unsupported, "the job is too large; run it in parts");
+    value = *found;
+  }
+
+  struct Shared {
+    std::any value;
+    std::size_t bytes;
+  };
+
   ByteView rest_;
+  std::vector<Shared> shared_;
+  std::uint64_t unshared_bytes_ = 0;
 };
 
 template <class... T>

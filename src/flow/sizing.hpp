@@ -26,6 +26,8 @@ struct Sizing {
   [[nodiscard]] std::uint64_t part_of(std::uint64_t array_bytes, std::uint64_t tiles) const {
     return std::max(std::bit_ceil(array_bytes / devices / tiles), 4 * kMiB);
   }
+  // The most of a sparse product's dense operand that a device holds at once.
+  [[nodiscard]] std::uint64_t panel_bytes() const { return std::bit_floor(device_bytes) / 4; }
   [[nodiscard]] std::uint64_t usual_tile() const { return tile_bytes != 0 ? tile_bytes : share(kManyTiles); }
   // Elements in each block of a vector whose blocks the host keeps notes on. A power of two.
   [[nodiscard]] std::uint32_t block_length(std::uint64_t count, std::uint32_t element_size) const {

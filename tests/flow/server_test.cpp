@@ -32,7 +32,7 @@ class Servers : public FlowTest {
                 .spill_folder = folder_.path(),
                 .tile_bytes = 2 * kKiB,
                 .kernel_libraries = {library}};
-    server_.emplace(socket_, options_);
+    server_.emplace(socket_, flow::ServerOptions{options_, options_.spill_bytes});
   }
 
   [[nodiscard]] Engine connect() const { return Engine::connect(socket_); }
@@ -159,6 +159,32 @@ TEST_P(Servers, FreeWhatAClientDropsOrLeavesBehind) {
   EXPECT_TRUE(fits_soon(other));
 }
 
+TEST_P(Servers, LetNoClientTakeAllTheRoom) {
+  server_.reset();
+  server_.emplace(socket_, flow::ServerOptions{options_});
+  const Engine greedy = connect();
+  const Dense plain = Dense::random({50'000}, random_);
+  const auto count_files = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); };
+  std::vector<Array> kept;
+  const auto keep = [&](const Array& array) {
+    return failure_of([&] { greedy.run({{kept.emplace_back(array.keep())}}); });
+  };
+  for (int count = 0; count < 5; ++count) EXPECT_EQ(keep(plain.in(greedy) + 1), std::nullopt);
+  EXPECT_EQ(keep(plain.in(greedy) + 1), Errc::no_space);
+  const auto files = count_files();
+  for (int count = 0; count < 20; ++count) EXPECT_EQ(keep(Dense{{1}, {1}}.in(greedy)), std::nullopt);
+  EXPECT_LT(count_files(), files + 5);
+  const Engine other = connect();
+  const Table table = Table::random(20'000, Table::Spread::distinct, random_);
+  EXPECT_TRUE(equals(other, table.in(other).sort_by_key(), table.sorted()));
+}
+
+TEST_P(Servers, PlanWhatAProcessOfItsOwnWould) {
+  const Table table = Table::random(5000, Table::Spread::distinct, random_);
+  const auto count_tasks = [&](const Engine& engine) { return table.in(engine).sort_by_key().prepare().tasks; };
+  EXPECT_EQ(count_tasks(connect()), count_tasks(Engine(options_)));
+}
+
 TEST_P(Servers, GiveTurnsInOrderAndLetAWaitingClientGiveUp) {
   const Dense plain = Dense::random({10}, random_);
   std::promise<void> entered;
@@ -201,14 +227,14 @@ TEST_P(Servers, GiveTurnsInOrderAndLetAWaitingClientGiveUp) {
 TEST_P(Servers, TellTheirClientsWhenTheyHaveGone) {
   const Engine engine = connect();
   const Array array = Dense::random({10}, random_).in(engine);
-  EXPECT_EQ(failure_of([&] { const flow::Server second(socket_, options_); }), Errc::already_exists);
+  EXPECT_EQ(failure_of([&] { const flow::Server second(socket_, {options_}); }), Errc::already_exists);
   server_.reset();
   EXPECT_FALSE(std::filesystem::exists(socket_));
   for (int call = 0; call < 2; ++call)
     EXPECT_EQ(failure_of([&] { (void)engine.compute<double>(array); }), Errc::peer_failed);
   EXPECT_EQ(failure_of([&] { (void)connect(); }), Errc::not_found);
   std::ofstream(socket_) << "precious";
-  EXPECT_EQ(failure_of([&] { const flow::Server second(socket_, options_); }), Errc::already_exists);
+  EXPECT_EQ(failure_of([&] { const flow::Server second(socket_, {options_}); }), Errc::already_exists);
   EXPECT_EQ(std::filesystem::file_size(socket_), 8);
 }
 
@@ -234,9 +260,13 @@ TEST_P(Servers, RefuseWhatIsNotTheirProtocol) {
         << words;
   }
   // Another client's array is not to be had by its number.
-  const flow::Connection thief(dial());
-  thief.send(write_request(Verb::plan, {{kept.node()}, {kept}, {{flow::Access::file}}}, nullptr));
-  EXPECT_EQ(reply_to(thief).verb, Verb::failure);
+  const flow::Connection stranger(dial());
+  stranger.send(write_request(Verb::plan, {{kept.node()}, {kept}, {{flow::Access::file}}}, nullptr));
+  EXPECT_EQ(reply_to(stranger).verb, Verb::failure);
+  const Array zeros = flow::make_array("test", bystander.runtime(), DType::int8, {9}, {}, flow::Constant{}) + 0;
+  const std::vector twice{zeros.keep(), flow::make_array("test", zeros.type(), zeros.shape(), {zeros}, flow::Keep{})};
+  stranger.send(write_request(Verb::run, {list_nodes(twice), twice, {{}, {}}}, nullptr));
+  EXPECT_EQ(reply_to(stranger).verb, Verb::failure);
   EXPECT_TRUE(equals(bystander, kept, plain));
 }
 

@@ -75,6 +75,16 @@ TEST_P(SparseProducts, ReadABandedMatrixOnceHoweverLongTheVector) {
   EXPECT_LT(report.bytes_moved, 1.3 * report.least_bytes_moved);
 }
 
+TEST_P(SparseProducts, TakeAWideOperandInStrips) {
+  const Engine engine = make_engine(0, 8 * kMiB, 256 * kMiB);
+  const Entries entries = Entries::random({65'536, 65'536}, 100'000, Pattern::even, random_);
+  const Dense dense = Dense::random({65'536, 64}, random_);
+  const Array product = matmul(entries.in(engine), dense.in(engine));
+  const flow::Report report = engine.plan({{product, "unused"}});
+  EXPECT_LT(report.bytes_moved, 4 * report.least_bytes_moved);
+  EXPECT_TRUE(equals(engine, product, entries.times(dense)));
+}
+
 TEST_P(SparseProducts, ComeFromAFile) {
   const Engine engine = make_engine(0);
   std::ofstream(folder_ / "a.mtx")
@@ -102,7 +112,7 @@ TEST_P(SparseProducts, RefuseIndicesThatAreOutOfRange) {
                                      {refusal({0, 2, 1}, {2, 0}), "offsets[2] is 1"},
                                      {refusal({1, 1, 2}, {2, 0}), "offsets[0] is 1"},
                                      {refusal({0, 1, 3}, {2, 0}), "offsets[2] is 3"},
-                                     {refusal({0, 1}, {2, 0}), "need 3 offsets"},
+                                     {refusal({0, 1}, {2, 0}), "needs 3 offsets"},
                                      {refusal({0, 0, 0}, {}, {2, 1ULL << 32}), "2^32"}}) {
     EXPECT_NE(found.find(words), std::string::npos) << found;
   }

@@ -202,10 +202,10 @@ def test_a_fault_on_one_rank_ends_the_job(device, fault, transport):
     """
     assert cause in spread(device, script, succeeds=False, transport=transport).stderr
     if fault == "killed in a run":
-        # Ranks share a draft by its name, so one may be left, but only until the next save.
+        # Ranks share a draft by its name, so one may be left, but only until they next save to that file.
         assert all(name.startswith(".headrace-") for name in os.listdir())
-        (engine := small_engine(device)).save(engine.asarray([1]), "next.npy")
-        os.remove("next.npy")
+        spread(device, '(e := small_engine(mpi=True)).save(e.asarray([1]), "out.npy")', transport=transport)
+        os.remove("out.npy")
     assert not os.listdir()
 
 

@@ -317,7 +317,7 @@ def has_room(engine):
 
 
 def test_what_is_dropped_is_freed(serve):
-    server = serve(spill_space="1MiB", tile_size="8KiB")
+    server = serve(spill_space="1MiB", client_space="1MiB", tile_size="8KiB")
     other = connect()
     before, engine = descriptors(server), connect()
     assert all(has_room(engine) for _ in range(5))
@@ -331,7 +331,7 @@ def test_what_is_dropped_is_freed(serve):
 
 
 def test_a_killed_client_frees_what_it_kept(serve, client):
-    serve(spill_space="1MiB", tile_size="8KiB")
+    serve(spill_space="1MiB", client_space="1MiB", tile_size="8KiB")
     engine = connect()
     script = """
         kept = engine.keep(engine.asarray(np.ones(100_000)) + 1)
@@ -349,7 +349,7 @@ def test_a_killed_client_frees_what_it_kept(serve, client):
 
 
 def test_a_killed_clients_memory_is_freed_though_its_child_lives(serve, client):
-    serve(spill_space="1MiB", tile_size="8KiB")
+    serve(spill_space="1MiB", client_space="1MiB", tile_size="8KiB")
     script = """
         kept = engine.keep(engine.asarray(np.ones(100_000)) + 1)
         if os.fork() == 0:

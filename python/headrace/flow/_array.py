@@ -54,7 +54,9 @@ class Array:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self._native.shape)
+        if _native.unknown_length in (shape := tuple(self._native.shape)):
+            raise InvalidArgumentError("the length of these pairs is not known yet; ask for it with len(pairs)")
+        return shape
 
     @property
     def dtype(self) -> Any:
@@ -62,7 +64,7 @@ class Array:
 
     @property
     def ndim(self) -> int:
-        return len(self.shape)
+        return len(self._native.shape)
 
     @property
     def size(self) -> int:
@@ -162,7 +164,8 @@ class Array:
         return self.shape[0]
 
     def __repr__(self) -> str:
-        return f"<headrace.flow.Array {self._native.dtype}{self._native.shape}>"
+        shape = str(self._native.shape).replace(str(_native.unknown_length), "unknown")
+        return f"<headrace.flow.Array {self._native.dtype}{shape}>"
 
     def __reduce__(self) -> Any:
         raise TypeError("a lazy array cannot be pickled; compute it or save it")

@@ -15,7 +15,7 @@ from ._array import Array
 from ._lifetimes import runs
 from ._pairs import Pairs
 from ._reports import ProgressLine, Report, to_report
-from ._sparse import SparseMatrix, from_scipy
+from ._sparse import SparseMatrix, from_scipy, is_of_scipy
 
 Path = str | os.PathLike[str]
 Outputs = Sequence[tuple[Array, _native.Arrays | str | None]]
@@ -61,6 +61,9 @@ class Engine:
             _native.check_scheduler(scheduler)
             self._native, self._scheduler = _native.Engine(os.fsdecode(server)), scheduler
             return
+        maker = None
+        if spread:
+            maker, self.rank, self.ranks = _mpi.join(mpi)
         names = [devices] if isinstance(devices, str) else None if devices is None else [str(each) for each in devices]
         if names == []:
             raise InvalidArgumentError("devices=[]: name at least one, or leave it out")
@@ -69,9 +72,6 @@ class Engine:
         if len(budgets) > 1 and None in budgets:
             raise InvalidArgumentError(f"device_memory={device_memory!r}: give a size for each device, or one for all")
         libraries = [kernels] if isinstance(kernels, (str, bytes, os.PathLike)) else kernels
-        maker = None
-        if spread:
-            maker, self.rank, self.ranks = _mpi.join(mpi)
         self._native = _native.Engine(
             names or [],
             [budget for budget in budgets if budget is not None],
@@ -121,6 +121,8 @@ class Engine:
         """A NumPy, CuPy, PyTorch or JAX array, without a copy. It must not change while the result is in use."""
         if isinstance(array, Array):
             return self._own(array)
+        if is_of_scipy(array) or isinstance(array, (Pairs, SparseMatrix)):
+            raise _not_an_array(array)
         batch = as_batch(array if is_array(array) else np.array(array), None)
         return Array(self, self._native.view(self._settled(batch)))
 
@@ -129,7 +131,7 @@ class Engine:
         return SparseMatrix(self, _native.Sparse.open(self._native, os.fsdecode(path)))
 
     def sparse(self, matrix: Any) -> SparseMatrix:
-        """A sparse matrix of SciPy. One in CSR format is not copied, and must not change while the result is in use."""
+        """A sparse matrix of SciPy. A canonical CSR one is not copied, and must not change while it is in use."""
         return from_scipy(self, matrix)
 
     def pairs(self, keys: Any, *values: Any) -> Pairs:
@@ -198,7 +200,7 @@ class Engine:
 
     def _own(self, array: Array) -> Array:
         if not isinstance(array, Array):
-            raise UnsupportedValueError(f"a {type(array).__name__} is not a lazy array; make one with Engine.asarray")
+            raise _not_an_array(array)
         if array.engine is not self:
             raise InvalidArgumentError(f"{array!r} belongs to another engine")
         return array
@@ -243,3 +245,10 @@ class Engine:
                 yield listen
         finally:
             line.clear()
+
+
+def _not_an_array(value: object) -> UnsupportedValueError:
+    advice = "give it to Engine.sparse" if is_of_scipy(value) else "make one with Engine.asarray"
+    if isinstance(value, (Pairs, SparseMatrix)):
+        advice = "use its own methods"
+    return UnsupportedValueError(f"a {type(value).__name__} is not a lazy array; {advice}")

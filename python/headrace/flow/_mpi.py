@@ -2,6 +2,8 @@
 
 import atexit
 import os
+import sys
+from collections.abc import Callable
 from typing import Any
 
 from .._errors import InvalidArgumentError, from_code
@@ -16,6 +18,12 @@ def join(communicator: Any) -> tuple[object, int, int]:
     except ImportError as reason:
         raise from_code("unsupported", f"mpi=: install Headrace again where MPI is installed ({reason})") from None
     if _native_mpi.start():
-        process = os.getpid()
-        atexit.register(lambda: _native_mpi.finish() if os.getpid() == process else None)
+        atexit.register(_finish, _native_mpi.finish, os.getpid())
     return _native_mpi.join(None if communicator is True else communicator.py2f())
+
+
+def _finish(finalize: Callable[[], None], process: int) -> None:
+    """After an uncaught exception that would wait for the other ranks, whereas just ending has mpirun stop them."""
+    failed = hasattr(sys, "last_value") and not hasattr(sys, "ps1")
+    if os.getpid() == process and not failed:
+        finalize()

@@ -37,8 +37,8 @@ class Pairs:
     def map(self, function: Callable[..., Any]) -> "Pairs":
         """`function(keys, *values)` gives the new `(keys, *values)`. A number stands for a whole column.
 
-        It is called once, now, with lazy arrays. After any operator but `map` it must go element by element, and the
-        length of its arguments means nothing.
+        It is called once, now, with lazy arrays. After any operator but `map` it must go element by element, and its
+        arguments have no length yet.
         """
         callbacks = set(self._callbacks)
 
@@ -60,7 +60,10 @@ class Pairs:
         return Pairs(self._engine, self._native.sort_by_key(), self._callbacks)
 
     def reduce_by_key(self, *reducers: str) -> "Pairs":
-        """Each key once, in order, with its "sum", "min", "max", "mean" or "count": one for each column, or for all."""
+        """Each key once, in order, with its "sum", "min", "max", "mean" or "count": one for each column, or for all.
+
+        Counting bare keys gives them a column.
+        """
         known = _native.Reducer.__members__
         for name in reducers:
             if not isinstance(name, str) or name not in known:

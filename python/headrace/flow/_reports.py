@@ -52,7 +52,12 @@ class Report:
     def __str__(self) -> str:
         ranks = any(use.rank for use in self.devices)
         links = [
-            (f"{use.rank}:{use.name}" if ranks else use.name, use.peak_bytes, use.uploaded_bytes + use.peer_bytes, use.downloaded_bytes)
+            (
+                f"{use.rank}:{use.name}" if ranks else use.name,
+                use.peak_bytes,
+                use.uploaded_bytes + use.peer_bytes,
+                use.downloaded_bytes,
+            )
             for use in self.devices
         ]
         links.append(("host", self.peak_host_bytes, self.read_bytes, self.written_bytes))

@@ -69,18 +69,38 @@ class SparseMatrix:
         return f"<headrace.flow.SparseMatrix {self._native.dtype}{self._native.shape}, {self.nnz} entries>"
 
 
+def is_of_scipy(value: object) -> bool:
+    return "scipy.sparse" in sys.modules and bool(sys.modules["scipy.sparse"].issparse(value))
+
+
 def from_scipy(engine: "Engine", matrix: Any) -> SparseMatrix:
     """The three usual formats are checked by the library: SciPy's own conversions trust their indices."""
-    if not getattr(sys.modules.get("scipy.sparse"), "issparse", lambda _: False)(matrix):
+    if not is_of_scipy(matrix):
         raise UnsupportedValueError(f"a {type(matrix).__name__} is not a sparse matrix of SciPy")
     if matrix.ndim != 2:
         raise InvalidArgumentError(f"a sparse matrix has two dimensions, not {matrix.ndim}")
     if matrix.format not in ("csr", "csc", "coo"):
         matrix = matrix.tocoo()
+    native = _take(engine, matrix, copy=False)
+    # SciPy sorts and merges the entries of such a matrix in place, even for a call that only reads it.
+    if matrix.format != "coo" and not _is_canonical(matrix):
+        native = _take(engine, matrix, copy=True)
+    return SparseMatrix(engine, native.transpose() if matrix.format == "csc" else native)
+
+
+def _is_canonical(matrix: Any) -> bool:
+    try:
+        return bool(matrix.has_canonical_format)
+    except ValueError:  # SciPy cannot tell for indices without a sign.
+        return False
+
+
+def _take(engine: "Engine", matrix: Any, copy: bool) -> _native.Sparse:
+    """Of compressed columns, it gives the transpose."""
     compressed, turned = matrix.format != "coo", matrix.format == "csc"
-    indices = (matrix.indptr, matrix.indices) if compressed else (matrix.row, matrix.col)
+    vectors = {"indptr": matrix.indptr} if compressed else {"rows": matrix.row}
+    vectors["rows" if turned else "columns"] = matrix.indices if compressed else matrix.col
     batch = Batch()
-    for name, vector in zip(("rows", "columns", "values"), (*indices, matrix.data), strict=True):
-        batch.add_source(name, np.require(vector, requirements="CA"))
-    native = _native.Sparse.make(engine._native, matrix.shape[:: -1 if turned else 1], batch.native, compressed)
-    return SparseMatrix(engine, native.transpose() if turned else native)
+    for name, vector in (*vectors.items(), ("data", matrix.data)):
+        batch.add_source(name, np.array(vector) if copy else np.require(vector, requirements=["C", "A"]))
+    return _native.Sparse.make(engine._native, matrix.shape[:: -1 if turned else 1], batch.native, compressed)

@@ -37,6 +37,11 @@ nb::tuple join(std::optional<MPI_Fint> number) {
   MPI_Comm communicator = number ? MPI_Comm_f2c(*number) : MPI_COMM_WORLD;
   if (communicator == MPI_COMM_NULL)
     throw headrace::Error(headrace::Errc::invalid_argument, "MPI_COMM_NULL has no ranks");
+  {
+    // Until a rank has had an engine, nothing tells the others if it ends, as it may while it opens its devices.
+    const nb::gil_scoped_release without_gil;
+    headrace::flow::spread_over(communicator, {.devices = {headrace::Device::open("cpu")}});
+  }
   int rank = 0;
   int size = 0;
   MPI_Comm_rank(communicator, &rank);

@@ -59,19 +59,29 @@ void OutputFile::create() {
     // If the folder is at fault, the other way says so too.
   }
   if (file_) return;
-  const std::string& name = draft_.emplace(folder_).name();
+  const std::string& name = draft_.emplace(folder_, label()).name();
   file_ = std::make_shared<PosixFile>(folder_.open_child(name, O_CREAT | O_EXCL | O_WRONLY));
 }
 
 const std::string& OutputFile::name_draft() {
   if (draft_) return draft_->name();
   const std::string open_file = fmt::format("/proc/self/fd/{}", file_->fd());
-  const std::string& name = draft_.emplace(folder_).name();
+  const std::string& name = draft_.emplace(folder_, label()).name();
   if (::linkat(AT_FDCWD, open_file.c_str(), folder_.fd(), name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
     fail_system("create", file_->path());
   }
   return name;
 }
+
+const std::string& OutputFile::share_draft() {
+  const std::string start = std::string(Draft::kPrefix) + label();
+  for (const std::string& name : folder_.children()) {
+    if (name.starts_with(start) && !(draft_ && name == draft_->name())) ::unlinkat(folder_.fd(), name.c_str(), 0);
+  }
+  return name_draft();
+}
+
+std::string OutputFile::label() const { return fmt::format("{:016x}-", std::hash<std::string>()(target_.filename())); }
 
 void OutputFile::publish() {
   draft_->commit(target_.filename(), true);

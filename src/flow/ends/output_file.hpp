@@ -26,10 +26,14 @@ class OutputFile {
   // These two are all that can fail for want of space, so they are done for every output before any is published.
   void sync() const { file_->sync(); }
   const std::string& name_draft();
+  // Names it now, for other processes to write to. A job that is killed then leaves it, so this removes any such of the
+  // same target.
+  const std::string& share_draft();
   void publish();
 
  private:
   void create();
+  [[nodiscard]] std::string label() const;
 
   const std::filesystem::path target_;
   PosixFile folder_;

@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "flow/runtime.hpp"
 #include "formats/dtype.hpp"
+#include "headrace/flow_pairs.hpp"
 
 namespace headrace::flow {
 
@@ -109,6 +110,7 @@ void require_kernel(const char* action, const Array& array, bool compiled_for_gp
 }
 
 std::string describe(const Array& array) {
+  if (array.shape() == Shape{kUnknownLength}) return fmt::format("{}[unknown]", to_string(array.type()));
   return fmt::format("{}{}", to_string(array.type()), formats::format_shape(array.shape()));
 }
 

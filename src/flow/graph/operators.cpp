@@ -126,13 +126,17 @@ Array apply_kernel(std::string_view name, const std::vector<Array>& inputs, cons
   }
   const bool maps = kernel->halo.empty();
   if (const std::size_t count = maps ? kernel->map.inputs.size() : 1; inputs.size() != count) {
-    fail(Errc::invalid_argument, "apply '{}': it takes {} arrays, not {}", name, count, inputs.size());
+    fail(Errc::invalid_argument, "apply '{}': the number of its arrays is {}, not {}", name, count, inputs.size());
   }
-  Array result = maps ? detail::make_map(inputs, kernel->map)
-                      : detail::make_stencil(inputs.front(), kernel->halo, border, kernel->stencil);
-  if (auto* const map = std::get_if<Map>(&result.node()->what)) map->name = name;
-  if (auto* const stencil = std::get_if<Stencil>(&result.node()->what)) stencil->name = name;
-  return result;
+  try {
+    Array result = maps ? detail::make_map(inputs, kernel->map)
+                        : detail::make_stencil(inputs.front(), kernel->halo, border, kernel->stencil);
+    if (auto* const map = std::get_if<Map>(&result.node()->what)) map->name = name;
+    if (auto* const stencil = std::get_if<Stencil>(&result.node()->what)) stencil->name = name;
+    return result;
+  } catch (const Error& error) {
+    fail(error.code(), "apply '{}' as a {}", name, error.what());
+  }
 }
 
 Array map_tiles(const std::vector<Array>& inputs, std::function<void(const TileCall&)> callback,

@@ -57,8 +57,7 @@ void expand_reduce(Builder& builder, ItemId id);
 void expand_scan(Builder& builder, ItemId id);
 void expand_product(Builder& builder, ItemId id);
 void expand_blockwise(Builder& builder, ItemId id);
-// `memory` is that of a device.
-void expand_sparse_product(Builder& builder, ItemId id, std::uint64_t memory);
+void expand_sparse_product(Builder& builder, ItemId id, std::uint64_t panel_bytes);
 
 struct TileReduction {
   DType input_type;

@@ -66,13 +66,15 @@ Blocks blocks_of(const Node& node) {
 // Adds items, with the recuts that they need before and after them.
 class Lister {
  public:
-  Lister(std::vector<Item>& all, bool apart) : all_(all), apart_(apart) {}
+  Lister(std::vector<Item>& all, const Sizing& sizing, bool apart) : all_(all), sizing_(sizing), apart_(apart) {}
 
   // Gives the one that its consumers read.
   ItemId add(Item item) {
     const auto* const callback = item.node->as<Callback>();
     const bool set_apart = apart_ && callback != nullptr && callback->whole != std::array<bool, kRank>{};
-    const Blocks blocks = blocks_of(*item.node);
+    Blocks blocks = blocks_of(*item.node);
+    if (const std::uint32_t strip = choose_strip(*item.node); strip != 0)
+      item.inputs[0] = in_blocks(item.inputs[0], blocks.of_result = strip);
     for (ItemId& input : std::span(item.inputs).subspan(blocks.first_input)) {
       if (set_apart) input = recut(input);
       if (blocks.of_inputs != 0) input = in_blocks(input, blocks.of_inputs);
@@ -85,6 +87,16 @@ class Lister {
   }
 
  private:
+  // A dense operand of a sparse product that is larger than a panel is taken in strips of whole columns. Each then
+  // needs one pass, with no sums to carry on to the next.
+  [[nodiscard]] std::uint32_t choose_strip(const Node& node) const {
+    if (node.as<SparseProduct>() == nullptr || node.extent[2] == 1 || node.inputs[0]->bytes() <= sizing_.panel_bytes())
+      return 0;
+    const std::uint64_t column_bytes = node.inputs[0]->bytes() / node.extent[2];
+    return std::bit_floor(std::clamp<std::uint64_t>(
+        std::min(sizing_.panel_bytes() / column_bytes, sizing_.usual_tile() / 8), 1, Sizing::kLongestBlock));
+  }
+
   ItemId recut(ItemId id) {
     const Node& node = *all_[id].node;
     all_.push_back(
@@ -100,14 +112,15 @@ class Lister {
   }
 
   std::vector<Item>& all_;
+  const Sizing& sizing_;
   const bool apart_;
   std::map<std::pair<ItemId, std::uint32_t>, ItemId> blocked_;
 };
 
 }  // namespace
 
-Items::Items(std::span<const Array> outputs, bool apart) {
-  Lister lister(all, apart);
+Items::Items(std::span<const Array> outputs, const Sizing& sizing, bool apart) {
+  Lister lister(all, sizing, apart);
   std::unordered_map<const Node*, ItemId> ids;
   for (const NodePtr& node : list_nodes(outputs)) {
     Item item{node};

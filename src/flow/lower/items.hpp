@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "flow/graph/node.hpp"
+#include "flow/sizing.hpp"
 
 namespace headrace::flow {
 
@@ -40,7 +41,7 @@ struct Item {
 struct Items {
   // Fuses element-wise steps, but leaves the grids and axes. Callbacks that need whole axes may be set `apart`, between
   // recuts, so that their tiles need suit nothing else. Operators on blocks always are.
-  Items(std::span<const Array> outputs, bool apart);
+  Items(std::span<const Array> outputs, const Sizing& sizing, bool apart);
 
   // Beyond any that repeat their input.
   [[nodiscard]] ItemId origin(ItemId id) const {

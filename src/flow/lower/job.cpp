@@ -14,8 +14,8 @@ namespace {
 
 class Lowering {
  public:
-  Lowering(Job& job, const Machine& machine)
-      : job_(job), machine_(machine), builder_(job), members_(job.items.all.size()) {}
+  Lowering(Job& job, const Machine& machine, const Sizing& sizing)
+      : job_(job), machine_(machine), sizing_(sizing), builder_(job), members_(job.items.all.size()) {}
 
   void add_item(ItemId id) {
     const Item& item = builder_.item(id);
@@ -82,7 +82,7 @@ class Lowering {
     if (node.as<Scan>() != nullptr) return expand_scan(builder_, id);
     if (node.as<Blockwise>() != nullptr) return expand_blockwise(builder_, id);
     if (node.as<Sorted>() != nullptr) return sorter_.expand(id);
-    if (node.as<SparseProduct>() != nullptr) return expand_sparse_product(builder_, id, machine_.least_capacity());
+    if (node.as<SparseProduct>() != nullptr) return expand_sparse_product(builder_, id, sizing_.panel_bytes());
     if (node.as<Product>() == nullptr) return expand_elementwise(builder_, id, members_[id]);
     job_.multiplies = job_.multiplies || is_float(node.type);
     expand_product(builder_, id);
@@ -128,6 +128,7 @@ class Lowering {
 
   Job& job_;
   const Machine& machine_;
+  const Sizing& sizing_;
   Builder builder_;
   Sorter sorter_{builder_};
   std::vector<std::vector<ItemId>> members_;
@@ -153,7 +154,7 @@ Job lower(std::span<const Array> outputs, std::span<const Sink> sinks, const std
   const TraceScope trace("cut into tasks");
   Job job(cut_into_tiles(outputs, sizing));
   job.graph.most_tasks = machine.most_tasks;
-  Lowering lowering(job, machine);
+  Lowering lowering(job, machine, sizing);
   for (ItemId id = 0; id < job.items.all.size(); ++id) lowering.add_item(id);
   for (std::size_t index = 0; index < outputs.size(); ++index) lowering.add_output(index, sinks[index].access);
   for (const std::shared_ptr<Kept>& each : kept) lowering.add_kept(each);

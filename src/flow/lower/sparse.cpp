@@ -84,7 +84,10 @@ class Expansion {
   }
 
   void add_panel(std::uint32_t column, Stretch panel, std::vector<Piece>& pieces) {
-    Stage stage{.name = "sparse product", .gathers = true, .eager = true};
+    Stage stage{.name = "sparse product",
+                .gathers = true,
+                .succeeds = builder_.graph().stages.size() != first_stage_,
+                .eager = true};
     stage.axes[1] = std::min(builder_.item(item_.inputs[1]).axes[2], builder_.item(item_.inputs[2]).axes[2]);
     stage.counts[1] = slabs_->size();
     builder_.begin(stage, operation(column, panel));
@@ -113,16 +116,17 @@ class Expansion {
   const Item& item_;
   const Item& dense_;
   const SparseProduct& what_;
+  const std::size_t first_stage_ = builder_.graph().stages.size();
   std::shared_ptr<std::vector<Slab>> slabs_ = std::make_shared<std::vector<Slab>>();
 };
 
 }  // namespace
 
-void expand_sparse_product(Builder& builder, ItemId id, std::uint64_t memory) {
+void expand_sparse_product(Builder& builder, ItemId id, std::uint64_t panel_bytes) {
   const Item& dense = builder.item(builder.item(id).inputs[0]);
   const std::uint64_t tile_bytes = footprint(volume(dense.grid.tile()) * size_of(dense.node->type));
   const std::uint32_t panel_tiles =
-      std::clamp<std::uint64_t>(std::bit_floor(memory) / 4 / tile_bytes, 1, SparseMultiplication::kMostTiles);
+      std::clamp<std::uint64_t>(panel_bytes / tile_bytes, 1, SparseMultiplication::kMostTiles);
   Expansion expansion(builder, id);
   std::vector<std::vector<Piece>> lists(dense.grid.counts()[2]);
   for (std::uint32_t column = 0; column < lists.size(); ++column)

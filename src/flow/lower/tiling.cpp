@@ -123,7 +123,8 @@ class Tiler {
       return;
     }
     if (node(id).as<Recut>() != nullptr) {
-      if (items_.all[id].block != 0 || items_.all[inputs[0]].block != 0) keep_abreast(id, 2, inputs[0], 2);
+      const bool of_blocks = items_.all[id].block != 0 || items_.all[inputs[0]].block != 0;
+      if (of_blocks) keep_abreast(id, node(id).extent[1] > 1 ? 1 : 2, inputs[0], node(id).extent[1] > 1 ? 1 : 2);
       // A slice is cut as its input is, along the axes that it leaves whole.
       for (std::size_t axis = 0; axis < kRank && node(id).extent != node(inputs[0]).extent; ++axis) {
         if (node(id).extent[axis] == node(inputs[0]).extent[axis]) pair(id, axis, inputs[0], axis);
@@ -309,10 +310,10 @@ void check_tile(const Item& item) {
 }  // namespace
 
 Items cut_into_tiles(std::span<const Array> outputs, const Sizing& sizing) {
-  Items items(outputs, false);
+  Items items(outputs, sizing, false);
   // Callbacks that want whole rows and whole columns of one array would leave it in one piece.
   if (const double excess = Tiler(items, sizing).run(); excess > 2) {
-    Items apart(outputs, true);
+    Items apart(outputs, sizing, true);
     if (apart.all.size() != items.all.size() && 2 * Tiler(apart, sizing).run() < excess) items = std::move(apart);
   }
   std::for_each(items.all.begin(), items.all.end(), check_tile);

@@ -1,4 +1,5 @@
 #include <climits>
+#include <mutex>
 #include <numeric>
 
 #include "base/error.hpp"
@@ -46,14 +47,10 @@ class MpiRanks final : public Ranks {
     check(MPI_Comm_free(&node));
   }
 
-  // A rank that ends early takes part in the others' next step, to tell them so.
-  void leave() noexcept {
-    try {
-      if (gone_.empty()) exchange_headers({.leaving = 1});
-    } catch (const Error&) {
-      // MPI is ending anyway.
-    }
-    gone_ = "MPI has been finalized";
+  // A rank that ends early takes part in the others' next step, to tell them so. Null if they know.
+  [[nodiscard]] MPI_Request* begin_leaving() {
+    const bool known = !std::exchange(gone_, "MPI has been finalized").empty();
+    return known ? nullptr : &post_header({.leaving = 1});
   }
 
   void send(ConstSpan from, std::uint32_t to, const Stream& stream) override {
@@ -88,19 +85,18 @@ class MpiRanks final : public Ranks {
     std::uint32_t leaving = 0;
   };
 
-  std::vector<Header> exchange_headers(const Header& own) {
-    std::vector<Header> all(size());
-    MPI_Request request = MPI_REQUEST_NULL;
-    check(MPI_Iallgather(&own, sizeof own, MPI_BYTE, all.data(), sizeof own, MPI_BYTE, control_, &request));
-    await(request);
-    return all;
+  MPI_Request& post_header(const Header& own) {
+    headers_.assign(size(), own);
+    check(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, headers_.data(), sizeof own, MPI_BYTE, control_, &posted_));
+    return posted_;
   }
 
   std::vector<Bytes> gather(const Bytes& own) override {
     if (!gone_.empty()) throw Error(Errc::peer_failed, gone_);
     std::vector<int> sizes;
     std::uint64_t total = 0;
-    for (const Header& header : exchange_headers({own.size(), alarms_.empty() ? 0U : 1U})) {
+    await(post_header({own.size(), alarms_.empty() ? 0U : 1U}));
+    for (const Header& header : headers_) {
       const int other = static_cast<int>(sizes.size());
       if (header.leaving != 0) gone_ = fmt::format("rank {} has ended", other);
       if (header.raised_alarm != 0) check(MPI_Recv(nullptr, 0, MPI_BYTE, other, 0, control_, MPI_STATUS_IGNORE));
@@ -125,8 +121,34 @@ class MpiRanks final : public Ranks {
 
   Communicator tiles_;
   MPI_Comm control_ = MPI_COMM_NULL;
+  std::vector<Header> headers_;
+  MPI_Request posted_ = MPI_REQUEST_NULL;
   std::vector<MPI_Request> alarms_;
   std::string gone_;  // Why no more steps can be taken.
+};
+
+// They are never freed, since an engine may outlive MPI.
+struct Registry {
+  static Registry& get() {
+    static auto* const registry = new Registry;
+    return *registry;
+  }
+
+  // The others may be waiting on any communicator, so all are told before any is waited for.
+  void leave() noexcept {
+    try {
+      std::vector<MPI_Request*> posted;
+      for (MpiRanks* const each : all) posted.push_back(each->begin_leaving());
+      for (MPI_Request* const request : posted) {
+        if (request != nullptr) await(*request);
+      }
+    } catch (const Error&) {
+      // MPI is ending anyway.
+    }
+  }
+
+  std::mutex mutex;
+  std::vector<MpiRanks*> all;
 };
 
 int make_key(MPI_Comm_delete_attr_function* on_delete) {
@@ -141,15 +163,16 @@ MpiRanks& ranks_of(MPI_Comm communicator) {
   int found = 0;
   check(MPI_Comm_get_attr(communicator, key, &ranks, &found));
   if (found != 0) return *ranks;
-  // It is never freed, since an engine may outlive MPI.
   ranks = new MpiRanks(communicator);
+  const std::lock_guard lock(Registry::get().mutex);
+  Registry::get().all.push_back(ranks);
   check(MPI_Comm_set_attr(communicator, key, ranks));
   // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, the latest first.
-  const auto on_finalize = [](MPI_Comm, int, void* value, void*) {
-    static_cast<MpiRanks*>(value)->leave();
+  const auto on_finalize = [](MPI_Comm, int, void*, void*) {
+    Registry::get().leave();
     return MPI_SUCCESS;
   };
-  check(MPI_Comm_set_attr(MPI_COMM_SELF, make_key(on_finalize), ranks));
+  check(MPI_Comm_set_attr(MPI_COMM_SELF, make_key(on_finalize), nullptr));
   return *ranks;
 }
 

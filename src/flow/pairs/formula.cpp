@@ -4,12 +4,10 @@
 #include <unordered_set>
 
 #include "base/error.hpp"
+#include "headrace/flow_pairs.hpp"
 
 namespace headrace::flow {
 namespace {
-
-// No real vector has it, so none can be mixed in.
-constexpr std::uint64_t kUnknownLength = 9'999'999'999'999'999;
 
 [[noreturn]] void refuse(std::string_view action) {
   fail(Errc::invalid_argument,
@@ -29,7 +27,8 @@ class StandIn final : public Endpoint {
 bool is_elementwise(const Node& node) {
   const auto* const callback = node.as<Callback>();
   return node.shape == Shape{kUnknownLength} &&
-         (node.as<Apply>() != nullptr || node.as<Map>() != nullptr || (callback != nullptr && !callback->whole[2]));
+         (node.as<Apply>() != nullptr || node.as<Map>() != nullptr || node.as<Keep>() != nullptr ||
+          (callback != nullptr && !callback->whole[2]));
 }
 
 }  // namespace
@@ -61,7 +60,10 @@ std::vector<Array> Formula::apply(const std::vector<Array>& arguments) const {
   for (const NodePtr& step : steps_) {
     std::vector<Array> inputs;
     std::transform(step->inputs.begin(), step->inputs.end(), std::back_inserter(inputs), translate);
-    real[step.get()] = make_array("map", step->type, arguments.front().shape(), inputs, step->what).node();
+    const Array made = step->as<Keep>() != nullptr
+                           ? inputs.front().keep()
+                           : make_array("map", step->type, arguments.front().shape(), inputs, step->what);
+    real[step.get()] = made.node();
   }
   std::vector<Array> results = results_;
   for (Array& result : results) result = translate(result.node());

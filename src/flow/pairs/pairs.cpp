@@ -63,7 +63,8 @@ std::vector<DType> check_columns(const char* action, const Columns& columns) {
     fail(Errc::unsupported, "{}: keys cannot be {}", action, to_string(columns.keys.type()));
   std::vector<DType> types;
   for (const Array& column : list_columns(columns)) {
-    if (column.shape().size() != 1 || column.shape() != columns.keys.shape()) {
+    if (column.shape().size() != 1) fail(Errc::invalid_argument, "{}: {} is not a vector", action, describe(column));
+    if (column.shape() != columns.keys.shape()) {
       fail(Errc::invalid_argument, "{}: {} and {} are not vectors of one length", action, describe(columns.keys),
            describe(column));
     }
@@ -140,6 +141,9 @@ Pairs Pairs::sort_by_key() const {
 Pairs Pairs::reduce_by_key(const std::vector<Reducer>& given) const {
   std::vector<DType> types = state_->types;
   const std::size_t count = types.size() - 1;
+  if (count == 0 && given == std::vector{Reducer::count}) {
+    return map([](const Columns& bare) { return Columns{bare.keys, {bare.keys}}; }).reduce_by_key(given);
+  }
   if (given.size() != 1 && given.size() != count) {
     fail(Errc::invalid_argument,
          "reduce_by_key: {} reducers do not suit {} columns of values; give one, or one for each", given.size(), count);

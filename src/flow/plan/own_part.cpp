@@ -11,6 +11,9 @@ Draft own_part(Draft all, const TaskGraph& graph, const Machine& machine) {
   std::vector<CommandId> renumbered(all.commands.size(), kNone);
   for (CommandId id = 0; id < all.commands.size(); ++id) {
     Command command = all.commands[id];
+    for (const std::uint32_t part : {command.value, command.rank, command.peer}) {
+      if (command.peer != kNone) all.messages_hash = (all.messages_hash + part + 1) * 0x9e3779b97f4a7c15;
+    }
     if (command.rank != machine.rank && command.peer != machine.rank) continue;
     if (command.peer == machine.rank) {
       std::swap(command.peer, command.rank);

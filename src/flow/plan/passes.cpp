@@ -34,12 +34,13 @@ Passes::Passes(const TaskGraph& graph, const Recipe& recipe) : of_stage(graph.st
     };
     const std::vector<StageId>& suppliers = graph.suppliers[id];
     for (const StageId supplier : suppliers) pass = std::max(pass, pass_after(supplier));
+    if (stage.succeeds) pass = std::max(pass, of_stage[id - 1]);
     for (const StageId supplier : suppliers) {
       if (of_stage[supplier] == pass) band[id] = std::max(band[id], band[supplier]);
     }
     const std::uint64_t held = bytes_held(graph, stage);
     const bool overflows = held != 0 && band[id] != 0 && recipe.band_bytes != 0 && band[id] + held > recipe.band_bytes;
-    for (const StageId supplier : suppliers) leads[supplier] = leads[supplier] || overflows;
+    for (const StageId supplier : suppliers) leads[supplier] = leads[supplier] || overflows || stage.succeeds;
     if (overflows || stage.gathers || stage.pattern == Pattern::product) {
       ++pass;
       band[id] = 0;

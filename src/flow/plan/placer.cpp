@@ -277,6 +277,7 @@ double Placer::store(ValueId value, std::uint32_t rank, std::uint32_t near) {
   if (on_host(value, rank)) return host.since[value];
   if (near != kNone) return host.since[value] = download(value, near, kHost, kNone);
   const std::uint32_t home = states_[value].home;
+  if (home == kNone || home == rank) throw std::logic_error("a value is nowhere");
   const std::uint64_t bytes = graph_.values[value].bytes;
   host.received = std::max(host.received, store(value, home, holder(value, home))) + machine_.message_seconds(bytes);
   sent_bytes_ += bytes;

@@ -28,6 +28,7 @@ struct Draft {
   std::vector<std::uint64_t> peaks;  // By device.
   std::vector<Fate> fates;           // By value.
   std::vector<Resident> residents;   // Of one rank.
+  std::uint64_t messages_hash = 0;   // As in Plan.
 };
 
 // Takes tasks as a scheduler chooses them, finds them memory, adds the copies that they need, and simulates the time.

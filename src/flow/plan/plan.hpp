@@ -67,6 +67,7 @@ struct Plan {
   // By tier: the end of the highest range that is used.
   std::vector<std::uint64_t> peaks;
   std::string order;
+  std::uint64_t messages_hash = 0;  // Of those of all ranks, in their order.
 
   // On other lanes.
   std::vector<std::uint32_t> first_wait;

@@ -59,6 +59,7 @@ class Stager {
       host_.replenish_reserve();
     }
     plan_.residents = draft_.residents;
+    plan_.messages_hash = draft_.messages_hash;
     plan_.offsets = draft_.offsets;
     plan_.peaks = {0, spill_.peak(), host_.peak()};
     plan_.peaks.insert(plan_.peaks.end(), draft_.peaks.begin(), draft_.peaks.end());

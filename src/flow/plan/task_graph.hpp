@@ -72,6 +72,8 @@ struct Stage {
   bool barrier = false;
   // Any task may need tiles from all along its inputs, so it begins a pass.
   bool gathers = false;
+  // And that is after the pass of the stage before it, so all that it reads is best made beforehand.
+  bool succeeds = false;
   // A task belongs on the device that made its first input.
   bool follows = false;
   // Its results are no larger than what it reads, or are wanted for themselves, so nothing is gained by putting it off.

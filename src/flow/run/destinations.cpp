@@ -61,7 +61,7 @@ void Destinations::create_files() {
   const std::vector<Bytes> made = ranks_.agree("create", [&] {
     if (ranks_.rank() == 0) add_files({});
     std::vector<std::string> drafts;
-    for (OutputFile& file : files_) drafts.push_back(ranks_.size() > 1 ? file.name_draft() : "");
+    for (OutputFile& file : files_) drafts.push_back(ranks_.size() > 1 ? file.share_draft() : "");
     return pack(drafts);
   });
   ranks_.together("open", [&] {
@@ -105,6 +105,7 @@ void Destinations::publish(const std::function<void(const Progress&)>& progress)
 void check_overlaps(std::span<const Array> arrays, std::span<const Sink> sinks, std::vector<ConstSpan> inputs) {
   for (std::size_t index = 0; index < sinks.size(); ++index) {
     const ConstSpan span = sinks[index].endpoint ? sinks[index].endpoint->memory() : ConstSpan();
+    if (span.empty()) continue;
     if (std::any_of(inputs.begin(), inputs.end(), [&](ConstSpan other) { return overlap(span, other); })) {
       fail(Errc::invalid_argument, "compute {}: its memory overlaps that of an input or another output",
            describe(arrays[index]));

@@ -47,6 +47,8 @@ class Executor {
   }
 
   Outcome run(ThreadPool& threads) {
+    // A run that is stopped at once touches nothing.
+    guarded([&] { report(0); });
     guarded([&] {
       for (Lane lane = 0; lane < lanes_.size(); ++lane) {
         if (!lanes_[lane].commands.empty()) start(lane, threads);
@@ -115,14 +117,19 @@ class Executor {
 
   void watch() {
     const Clock::time_point eager_until = Clock::now() + (tiers_.on_gpus() ? kEagerness : 0ms);
-    for (bool ended = false; !stopping_;) {
-      if (errand_.progress) errand_.progress({"computing", ended ? total_bytes_ : done_bytes_.load(), total_bytes_});
-      if (ended) return;
-      if (errand_.ranks.alarmed()) stop(nullptr);
+    for (bool ended = false; !ended && !stopping_;) {
       while (running_ != 0 && Clock::now() < eager_until) std::this_thread::yield();
-      std::unique_lock lock(mutex_);
-      ended = all_ended_.wait_for(lock, 100ms, [&] { return running_ == 0; });
+      {
+        std::unique_lock lock(mutex_);
+        ended = all_ended_.wait_for(lock, 100ms, [&] { return running_ == 0; });
+      }
+      if (!stopping_) report(ended ? total_bytes_ : done_bytes_.load());
+      if (!ended && errand_.ranks.alarmed()) stop(nullptr);
     }
+  }
+
+  void report(std::uint64_t done_bytes) const {
+    if (errand_.progress) errand_.progress({"computing", done_bytes, total_bytes_});
   }
 
   [[nodiscard]] std::string name_of(Lane lane) const {

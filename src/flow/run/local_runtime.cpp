@@ -90,9 +90,14 @@ LocalRuntime::Prepared LocalRuntime::prepare(std::span<const Array> arrays, std:
     Report own = describe(prepared->plan, prepared->job.graph, machine_);
     own.planning_seconds = seconds_since(start);
     if (ready) ready(*prepared);
-    return pack(own);
+    return pack(own, prepared->plan.messages_hash);
   };
-  for (const Bytes& each : ranks_->agree("plan", make)) reports.push_back(unpack<Report>(each));
+  for (const Bytes& each : ranks_->agree("plan", make)) {
+    Unpacker unpacker(each);
+    reports.push_back(unpacker.next<Report>());
+    if (unpacker.next<std::uint64_t>() != prepared->plan.messages_hash)
+      fail(Errc::unsupported, "the ranks plan differently; give them all the same build of Headrace");
+  }
   prepared->report = join_ranks(reports);
   return std::move(*prepared);
 }

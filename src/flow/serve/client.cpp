@@ -1,5 +1,7 @@
 #include "flow/serve/client.hpp"
 
+#include <sys/uio.h>
+
 #include "flow/serve/request.hpp"
 
 namespace headrace::flow {
@@ -7,16 +9,24 @@ namespace {
 
 Message describe_failure(const Error& error) { return {Verb::failure, pack(error.code(), std::string(error.what()))}; }
 
+// Whether it may not copy that process's memory by its id. Nothing lies at the address that it tries.
+bool is_barred_from(pid_t process) {
+  std::byte byte{};
+  const iovec here{&byte, 1};
+  const iovec there{nullptr, 1};
+  return ::process_vm_readv(process, &here, 1, &there, 1, 0) < 0 && errno == EPERM;
+}
+
 class Client {
  public:
-  Client(const Connection& connection, const std::shared_ptr<LocalRuntime>& runtime)
-      : connection_(connection), runtime_(runtime) {}
+  Client(const Connection& connection, const std::shared_ptr<LocalRuntime>& runtime, std::uint64_t kept_bytes)
+      : connection_(connection), runtime_(runtime), holdings_(kept_bytes) {}
 
   // Nothing here waits for the client while it has the engine's turn.
   void answer(const Message& message) {
     if (message.verb == Verb::cancel) return;
     if (message.verb == Verb::forget) {
-      for (const std::uint64_t number : unpack<std::vector<std::uint64_t>>(message.body)) kept_.erase(number);
+      for (const std::uint64_t number : unpack<std::vector<std::uint64_t>>(message.body)) holdings_.forget(number);
       return;
     }
     Message reply{Verb::result};
@@ -30,7 +40,7 @@ class Client {
 
  private:
   Bytes carry_out(const Message& message) {
-    if (message.verb == Verb::hello) return pack(runtime_->traits());
+    if (message.verb == Verb::hello) return pack(runtime_->traits(), is_barred_from(message.sender));
     if (message.verb == Verb::plan || message.verb == Verb::run) return run(message);
     if (message.verb != Verb::trim)
       fail(Errc::invalid_argument, "the request is malformed: it asks for nothing that a server does");
@@ -39,14 +49,15 @@ class Client {
   }
 
   Bytes run(const Message& message) {
-    const Request request = read_request(message, runtime_, kept_);
+    const Request request = read_request(message, runtime_, holdings_);
+    holdings_.check_room(request.nodes);
     const RunOptions options{request.scheduler, [&](const Progress& progress) { report(progress); }};
     const Report report = message.verb == Verb::run ? runtime_->run(request.arrays, request.sinks, options)
                                                     : runtime_->plan(request.arrays, request.sinks, options);
     std::vector<NewlyKept> made;
     for (std::uint32_t index = 0; index < request.nodes.size(); ++index) {
       const auto* const keep = request.nodes[index]->as<Keep>();
-      if (keep != nullptr && keep->kept && kept_.emplace(keep->kept->number, request.nodes[index]).second) {
+      if (keep != nullptr && keep->kept && holdings_.add(request.nodes[index])) {
         made.push_back({index, keep->kept->number});
       }
     }
@@ -61,14 +72,15 @@ class Client {
 
   const Connection& connection_;
   const std::shared_ptr<LocalRuntime>& runtime_;
-  KeptByNumber kept_;
+  Holdings holdings_;
 };
 
 }  // namespace
 
-void serve_client(const Connection& connection, const std::shared_ptr<LocalRuntime>& runtime) noexcept {
+void serve_client(const Connection& connection, const std::shared_ptr<LocalRuntime>& runtime,
+                  std::uint64_t kept_bytes) noexcept {
   try {
-    for (Client client(connection, runtime);;) client.answer(connection.receive());
+    for (Client client(connection, runtime, kept_bytes);;) client.answer(connection.receive());
   } catch (...) {
     const Error error = current_error();
     if (error.code() != Errc::peer_failed) refuse_client(connection, error);

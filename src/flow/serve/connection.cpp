@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -45,11 +46,6 @@ std::size_t move_some(const PosixFile& socket, const Call& call) {
   }
 }
 
-bool is_ready(const PosixFile& socket, std::int16_t event, int milliseconds) {
-  pollfd watched{socket.fd(), event, 0};
-  return ::poll(&watched, 1, milliseconds) > 0;
-}
-
 void check_size(std::uint64_t bytes, std::uint64_t files) {
   if (bytes <= Envelope::kMostBytes && files <= Envelope::kMostFiles) return;
   fail(Errc::unsupported, "a server takes requests of up to {} and {} files, not {} and {}; run the job in parts",
@@ -65,6 +61,8 @@ Connection::Connection(PosixFile socket) : socket_(std::move(socket)) {
   if (peer.uid != ::geteuid() && peer.uid != 0)
     fail(Errc::permission_denied, "connect to {}: the other end is another user's", socket_.path());
   peer_ = peer.pid;
+  if (const auto watch = ::syscall(SYS_pidfd_open, peer_, 0); watch >= 0)
+    peer_watch_ = PosixFile::adopt(static_cast<int>(watch), socket_.path());
 }
 
 void Connection::write(ByteView bytes, std::span<const int> descriptors) const {
@@ -114,6 +112,7 @@ void Connection::read_files(Files& files, std::size_t count) const {
 }
 
 Message Connection::receive() const {
+  while (!has_news(-1)) continue;
   Envelope envelope;
   const std::span<std::byte> bytes = std::as_writable_bytes(std::span(&envelope, 1));
   read(bytes.first(offsetof(Envelope, verb)));
@@ -137,8 +136,16 @@ Message Connection::receive() const {
   return message;
 }
 
-bool Connection::has_news(int milliseconds) const { return is_ready(socket_, POLLIN, milliseconds); }
-bool Connection::has_room() const { return is_ready(socket_, POLLOUT, 0); }
+bool Connection::has_news(int milliseconds) const {
+  std::array<pollfd, 2> watched{{{socket_.fd(), POLLIN, 0}, {peer_watch_.fd(), POLLIN, 0}}};
+  if (::poll(watched.data(), watched.size(), milliseconds) <= 0) return false;
+  if (watched[1].revents != 0) stop_receiving();
+  return true;
+}
+bool Connection::has_room() const {
+  pollfd watched{socket_.fd(), POLLOUT, 0};
+  return ::poll(&watched, 1, 0) > 0;
+}
 void Connection::stop_receiving() const { ::shutdown(socket_.fd(), SHUT_RD); }
 void Connection::shut_down() const { ::shutdown(socket_.fd(), SHUT_RDWR); }
 

@@ -70,6 +70,8 @@ class Connection {
 
   PosixFile socket_;
   pid_t peer_ = 0;
+  // Tells when that process ends, since a child of it may hold the socket open for longer.
+  PosixFile peer_watch_;
 };
 
 // The name of a socket, however long its folder's is.

@@ -21,12 +21,15 @@ class RemoteRuntime final : public Runtime {
     const auto watch = [&, start = Clock::now()](const Progress& /*progress*/) {
       if (Clock::now() > start + kPatience) line_->hang_up();
     };
-    traits_ = unpack<Traits>(ask({Verb::hello}, watch));
+    bool barred = false;
+    const Bytes welcome = ask({Verb::hello}, watch);
+    Unpacker{welcome}(traits_, barred);
     PosixFile memory = PosixFile::open("/proc/self/mem", O_RDWR);
     memory.set_path("the client's memory");
     memory_ = std::make_shared<PosixFile>(std::move(memory));
-    // Where Yama is on, the server's faster way to the same memory needs this.
-    if (line_->server() != 0) ::prctl(PR_SET_PTRACER, line_->server());
+    // Where Yama is on, the server's faster way to the same memory needs this. A wider leave, as MPI gives, is left
+    // alone.
+    if (barred && line_->server() != 0) ::prctl(PR_SET_PTRACER, line_->server());
   }
 
   // The server reads memory as it does a file, so an array with gaps is copied first.

@@ -99,8 +99,8 @@ Node::What read_what(Unpacker& unpacker, std::size_t index) {
 
 class Reader {
  public:
-  Reader(const Message& message, const std::shared_ptr<Runtime>& runtime, const KeptByNumber& kept)
-      : message_(message), runtime_(runtime), kept_(kept), unpacker_(message.body), named_(message.files.size()) {}
+  Reader(const Message& message, const std::shared_ptr<Runtime>& runtime, Holdings& holdings)
+      : message_(message), runtime_(runtime), holdings_(holdings), unpacker_(message.body) {}
 
   Request read() {
     const bool stated = unpacker_.next<bool>();
@@ -142,9 +142,9 @@ class Reader {
     for (const std::uint32_t number : unpacker_.next<std::vector<std::uint32_t>>()) inputs.push_back(earlier(number));
     const auto location = std::holds_alternative<Source>(what) ? unpacker_.next<Location>() : Location();
     if (const auto number = std::holds_alternative<Keep>(what) ? unpacker_.next<std::uint64_t>() : 0; number != 0) {
-      const auto found = kept_.find(number);
-      require(found != kept_.end() && found->second->type == type && found->second->shape == shape, "a kept array");
-      return found->second;
+      NodePtr kept = holdings_.find(number);
+      require(kept && kept->type == type && kept->shape == shape, "a kept array");
+      return kept;
     }
     NodePtr node = make_array("read a request", runtime_, type, shape, inputs, std::move(what)).node();
     if (auto* const source = std::get_if<Source>(&node->what)) source->endpoint = open(location, type, node->extent);
@@ -155,6 +155,8 @@ class Reader {
               "a halo");
     }
     require(is_sound(*node), fmt::format("operator {}", request_.nodes.size()));
+    if (node->as<Keep>() != nullptr)
+      require(std::exchange(node->inputs.front()->keeper, node).expired(), "keeping twice");
     return node;
   }
 
@@ -164,15 +166,12 @@ class Reader {
     return *found;
   }
 
-  // A pipe or a device could hold the run up for ever.
   std::shared_ptr<Endpoint> open(const Location& location, DType type, const Extent& extent) {
-    require(location.file < named_.size() && S_ISREG(message_.files[location.file]->status().st_mode), "a file");
+    require(location.file < message_.files.size(), "a file");
     const std::uint32_t width = location.swapped_width;
     require(location.offset <= INT64_MAX && (width == 0 || (width <= 8 && size_of(type) % width == 0)),
             "a file's layout");
-    std::shared_ptr<const PosixFile>& file = named_[location.file];
-    if (!file)
-      file = std::make_shared<PosixFile>(PosixFile::duplicate(message_.files[location.file]->fd(), location.path));
+    const std::shared_ptr<const PosixFile> file = holdings_.hold(*message_.files[location.file], location.path);
     return make_file_endpoint({file,
                                {location.offset, extent, size_of(type), width},
                                location.opened,
@@ -182,9 +181,9 @@ class Reader {
 
   const Message& message_;
   const std::shared_ptr<Runtime>& runtime_;
-  const KeptByNumber& kept_;
+  Holdings& holdings_;
   Unpacker unpacker_;
-  Files named_;
+
   Request request_;
 };
 
@@ -194,8 +193,8 @@ Message write_request(Verb verb, const Request& request, const std::shared_ptr<c
   return Writer(own_memory).write(verb, request);
 }
 
-Request read_request(const Message& message, const std::shared_ptr<Runtime>& runtime, const KeptByNumber& kept) {
-  return Reader(message, runtime, kept).read();
+Request read_request(const Message& message, const std::shared_ptr<Runtime>& runtime, Holdings& holdings) {
+  return Reader(message, runtime, holdings).read();
 }
 
 }  // namespace headrace::flow

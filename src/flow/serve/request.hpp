@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -9,6 +8,7 @@
 #include "flow/packing.hpp"
 #include "flow/runtime.hpp"
 #include "flow/serve/connection.hpp"
+#include "flow/serve/holdings.hpp"
 
 // A job on its way to a server. No elements travel: the server gets a descriptor for each file, and one for the
 // client's memory, and reads and writes those itself. So a client that stalls holds nobody up.
@@ -40,8 +40,7 @@ void transcribe(auto& archive, Like<Runtime::Traits> auto& it) {
 // Memory is packed. Throws where the job has a function of the client's own.
 Message write_request(Verb verb, const Request& request, const std::shared_ptr<const PosixFile>& own_memory);
 
-using KeptByNumber = std::map<std::uint64_t, NodePtr>;
 // Throws Errc::invalid_argument unless it is a job that the operators could have made.
-Request read_request(const Message& message, const std::shared_ptr<Runtime>& runtime, const KeptByNumber& kept);
+Request read_request(const Message& message, const std::shared_ptr<Runtime>& runtime, Holdings& holdings);
 
 }  // namespace headrace::flow

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <list>
+#include <numeric>
 #include <thread>
 
 #include "base/error.hpp"
@@ -13,6 +14,12 @@ namespace headrace::flow {
 namespace {
 
 constexpr std::size_t kMostClients = 256;
+
+// What is kept must fit in one tier.
+std::uint64_t largest_tier(const Budgets& budgets) {
+  return std::max(
+      {std::reduce(budgets.device_bytes.begin(), budgets.device_bytes.end()), budgets.host_bytes, budgets.spill_bytes});
+}
 
 // A listening socket, whose name goes with it.
 class Listener {
@@ -80,9 +87,9 @@ class Listener {
 // A client, and the thread that serves it.
 class Guest {
  public:
-  Guest(Connection connection, const std::shared_ptr<LocalRuntime>& runtime)
-      : connection_(std::move(connection)), thread_([this, runtime] {
-          serve_client(connection_, runtime);
+  Guest(Connection connection, const std::shared_ptr<LocalRuntime>& runtime, std::uint64_t kept_bytes)
+      : connection_(std::move(connection)), thread_([this, runtime, kept_bytes] {
+          serve_client(connection_, runtime, kept_bytes);
           gone_ = true;
         }) {}
 
@@ -101,9 +108,10 @@ class Guest {
 
 class Server::State {
  public:
-  State(const std::filesystem::path& socket, const EngineOptions& options)
-      : runtime_(std::make_shared<LocalRuntime>(options, std::make_shared<Ranks>())),
+  State(const std::filesystem::path& socket, const ServerOptions& options)
+      : runtime_(std::make_shared<LocalRuntime>(options.engine, std::make_shared<Ranks>())),
         engine_(runtime_),
+        kept_bytes_(options.kept_bytes.value_or(largest_tier(engine_.budgets()) / 2)),
         listener_(socket),
         thread_([this](const std::stop_token& stop) { admit(stop); }) {}
 
@@ -119,7 +127,7 @@ class Server::State {
         if (!socket) continue;
         Connection connection(std::move(*socket));
         if (guests.size() < kMostClients) {
-          guests.emplace_back(std::move(connection), runtime_);
+          guests.emplace_back(std::move(connection), runtime_, kept_bytes_);
         } else {
           refuse_client(connection,
                         Error(Errc::unsupported, fmt::format("the server has {} clients already", kMostClients)));
@@ -135,11 +143,12 @@ class Server::State {
 
   const std::shared_ptr<LocalRuntime> runtime_;
   const Engine engine_;
+  const std::uint64_t kept_bytes_;
   const Listener listener_;
   std::jthread thread_;
 };
 
-Server::Server(const std::filesystem::path& socket, const EngineOptions& options)
+Server::Server(const std::filesystem::path& socket, const ServerOptions& options)
     : state_(std::make_unique<State>(socket, options)) {}
 Server::~Server() = default;
 

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t kShare = 1 << 20;
 
-void check_vector(const char* name, const ConstArray& vector) {
+void check_vector(std::string_view name, const ConstArray& vector) {
   const bool packed = vector.shape.size() == 1 &&
                       (vector.strides.empty() || vector.strides == std::vector<std::int64_t>{1} || vector.shape[0] < 2);
   const bool usable = packed && vector.type <= formats::kLastDType && vector.data.memory() == Memory::host &&
@@ -49,11 +49,12 @@ T* allocate(CompressedRows& matrix, std::uint64_t count) {
 }  // namespace
 
 Indices::Indices(const char* name, const ConstArray& vector)
-    : name_(name), data_(vector.data.data()), type_(vector.type) {
-  check_vector(name, vector);
+    : name_(vector.name.empty() ? name : vector.name), data_(vector.data.data()), type_(vector.type) {
+  check_vector(name_, vector);
   size_ = vector.shape[0];
   if (type_ < DType::uint32 || type_ > DType::int64) {
-    fail(Errc::invalid_argument, "sparse matrix: its {} are {}, not integers of 32 or 64 bits", name, to_string(type_));
+    fail(Errc::invalid_argument, "sparse matrix: its {} are {}, not integers of 32 or 64 bits", name_,
+         to_string(type_));
   }
 }
 
@@ -77,7 +78,7 @@ SparseValues SparseValues::of(const std::optional<ConstArray>& vector, std::uint
   if (!is_arithmetic(vector->type))
     fail(Errc::unsupported, "sparse matrix: there is no built-in arithmetic on {}", to_string(vector->type));
   if (vector->shape[0] != count)
-    fail(Errc::invalid_argument, "sparse matrix: it has {} column indices and {} values", count, vector->shape[0]);
+    fail(Errc::invalid_argument, "sparse matrix: it has {} indices and {} values", count, vector->shape[0]);
   return {vector->type, vector->data.data()};
 }
 
@@ -85,16 +86,15 @@ CompressedRows CompressedRows::view(const Shape& shape, const Indices& offsets, 
                                     SparseValues values, std::shared_ptr<const void> owner, ThreadPool& workers) {
   check_size(shape, columns.narrow() != nullptr ? 0 : 4 * columns.size());
   if (offsets.size() != shape[0] + 1) {
-    fail(Errc::invalid_argument, "sparse matrix: {} rows need {} offsets, not {}", shape[0], shape[0] + 1,
-         offsets.size());
+    fail(Errc::invalid_argument, "sparse matrix: its shape needs {} offsets, not {}", shape[0] + 1, offsets.size());
   }
   offsets.check_below(offsets.size(), columns.size() + 1, workers);
   CompressedRows matrix{
       shape, std::vector<std::uint64_t>(offsets.size()), columns.narrow(), values, {std::move(owner)}};
   for (std::uint64_t row = 0; row < offsets.size(); ++row) {
     if (row == 0 ? offsets[0] != 0 : offsets[row] < offsets[row - 1]) {
-      fail(Errc::invalid_argument, "sparse matrix: offsets[{}] is {}, but offsets start at 0 and never fall", row,
-           offsets[row]);
+      fail(Errc::invalid_argument, "sparse matrix: {}[{}] is {}, but offsets start at 0 and never fall", offsets.name(),
+           row, offsets[row]);
     }
     matrix.offsets[row] = offsets[row];
   }

@@ -15,11 +15,12 @@ namespace headrace::flow {
 // A caller's vector of integers. A negative one reads as huge.
 class Indices {
  public:
-  // `name` is for errors.
+  // `name` is for errors, where the vector has none.
   Indices(const char* name, const ConstArray& vector);
   Indices(const char* name, std::span<const std::uint32_t> numbers)
       : name_(name), data_(numbers.data()), size_(numbers.size()), type_(DType::uint32) {}
 
+  [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::uint64_t size() const { return size_; }
   [[nodiscard]] std::uint64_t operator[](std::uint64_t at) const {
     if (type_ == DType::uint32) return static_cast<const std::uint32_t*>(data_)[at];
@@ -35,7 +36,7 @@ class Indices {
   void check_below(std::uint64_t count, std::uint64_t bound, ThreadPool& workers) const;
 
  private:
-  const char* name_;
+  std::string name_;
   const void* data_;
   std::uint64_t size_;
   DType type_;

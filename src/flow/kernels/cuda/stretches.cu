@@ -18,6 +18,7 @@ device::Grid cover(std::uint64_t count) { return {divide_up(count, kThreads), kT
 template <class T>
 struct Stored {
   __device__ T operator()(std::uint32_t at, std::uint32_t column) const { return terms[at * width + column]; }
+  [[nodiscard]] __device__ static Stretch wanted() { return {0, UINT32_MAX}; }
 
   const T* terms;
   std::uint32_t width;
@@ -28,6 +29,10 @@ struct Multiplied {
   __device__ Wide<T> operator()(std::uint32_t entry, std::uint32_t column) const {
     const T* const factors = job.factors<T>(entry);
     return factors != nullptr ? job.term(entry, factors[column]) : 0;
+  }
+  // A task may have only a few rows of its part.
+  [[nodiscard]] __device__ Stretch wanted() const {
+    return {job.stretch(job.rows.first).first, job.stretch(job.rows.end - 1).end};
   }
 
   SparseMultiplication job;
@@ -45,6 +50,11 @@ template <class T, class Terms>
 __global__ void __launch_bounds__(kThreads) fold_level(const __grid_constant__ Level<T, Terms> level) {
   const std::uint32_t group = own_element() / level.width;
   if (group >= level.groups) return;
+  if (const Stretch wanted = level.terms.wanted();
+      group * level.fan < wanted.first || group * level.fan >= wanted.end) {
+    level.totals[own_element()] = 0;
+    return;
+  }
   const std::uint32_t column = own_element() % level.width;
   visit_fold<T>(level.fold, [&](T total, auto join) {
 #pragma unroll 8
