@@ -208,7 +208,6 @@ class Server {
   [[nodiscard]] Engine connect() const {
     for (int tries = 0; tries < 300 && !exists(socket_); ++tries)
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
     return Engine::connect(socket_);
   }
 

@@ -5,6 +5,7 @@ target_sources(headrace_objects PRIVATE
   ends/file_endpoint.cpp
   ends/memory_endpoint.cpp
   ends/output_file.cpp
+  ends/process_endpoint.cpp
   ends/spill_file.cpp
   engine.cpp
   graph/axes.cpp

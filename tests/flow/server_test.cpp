@@ -102,11 +102,13 @@ TEST_P(Servers, ReachMemoryThroughItsFileWhereItsIdIsOfNoUse) {
   for (const pid_t process : {0, INT_MAX, ::getpid()}) {
     Bytes theirs(original.size());
     Bytes back(original.size());
-    const flow::FileLayout layout{reinterpret_cast<std::uintptr_t>(theirs.data()), {1, 1, theirs.size()}, 1};
-    const auto endpoint = flow::make_file_endpoint(
-        {std::make_shared<PosixFile>(PosixFile::open("/proc/self/mem", O_RDWR)), layout, {}, true, process});
-    const flow::Box all{{}, {1, 1, 300 * kKiB}};
+    const flow::FileLayout layout{reinterpret_cast<std::uintptr_t>(theirs.data()), {1, 3 * kKiB, 100}, 1};
+    const auto endpoint = flow::make_process_endpoint(
+        std::make_shared<PosixFile>(PosixFile::open("/proc/self/mem", O_RDWR)), process, layout);
+    const flow::Box all{{}, {1, 3 * kKiB, 100}};
     endpoint->write(all, {original.data(), original.size(), Memory::host}, host);
+    endpoint->read({{0, 0, 90}, {1, 3 * kKiB, 10}}, {back.data(), 30 * kKiB, Memory::host}, host);
+    for (std::size_t at = 0; at < 30 * kKiB; ++at) ASSERT_EQ(back[at], original[at / 10 * 100 + 90 + at % 10]);
     endpoint->read(all, {back.data(), back.size(), Memory::host}, host);
     EXPECT_TRUE(theirs == original && back == original) << process;
   }

@@ -9,7 +9,14 @@
 
 namespace headrace::flow {
 
+// Up to this size, a lane moves a tile to or from a file itself. Handing it to other threads would take longer.
+inline constexpr std::uint64_t kSmallTile = 256 * kKiB;
+
 struct FileLayout {
+  // How many bytes of a box follow each other in the file too.
+  [[nodiscard]] std::uint64_t run_bytes(const Box& box) const;
+  // Of a byte of the box's tile.
+  [[nodiscard]] std::uint64_t place_of(const Box& box, std::uint64_t byte) const;
   std::uint64_t offset = 0;
   Extent extent{};
   std::uint32_t element_size = 0;
@@ -30,9 +37,6 @@ struct FileArray {
   std::shared_ptr<const PosixFile> file;
   FileLayout layout;
   FileVersion opened = {};  // Of an input, before its header was read.
-  // The file is another process's memory. With its id that is copied three times as fast, where the system allows it.
-  bool is_memory = false;
-  pid_t process = 0;
 };
 
 // An array outside the engine, which tiles are read from or written to.
@@ -71,5 +75,9 @@ std::shared_ptr<Endpoint> make_memory_endpoint(const MemoryLayout& layout, Acces
                                                std::shared_ptr<const void> owner);
 
 std::shared_ptr<Endpoint> make_file_endpoint(FileArray array);
+// A packed array in another process, whose memory the file is. With its id, or else 0, that is copied three times as
+// fast, where the system allows it.
+std::shared_ptr<Endpoint> make_process_endpoint(std::shared_ptr<const PosixFile> memory, pid_t process,
+                                                const FileLayout& layout);
 
 }  // namespace headrace::flow

@@ -9,6 +9,7 @@
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
+#include "flow/ends/endpoint.hpp"
 #include "transfer/streams/dispatcher.hpp"
 
 namespace headrace::flow {
@@ -72,9 +73,11 @@ void SpillFile::shrink_to(std::uint64_t size) noexcept {
 }
 
 void SpillFile::read(std::uint64_t offset, Span into, const Stream& stream) const {
+  if (into.size() <= kSmallTile) return file_->file().read_at(offset, {into.data(), into.size()});
   move(transfer::Operation::read, offset, into, stream);
 }
 void SpillFile::write(std::uint64_t offset, ConstSpan from, const Stream& stream) const {
+  if (from.size() <= kSmallTile) return file_->file().write_at(offset, {from.data(), from.size()});
   move(transfer::Operation::write, offset, from, stream);
 }
 

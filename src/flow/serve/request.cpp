@@ -117,8 +117,10 @@ class Reader {
       const Node& node = *request_.arrays.emplace_back(earlier(unpacker_.next<std::uint32_t>())).node();
       Sink& sink = request_.sinks.emplace_back(Sink{unpacker_.next<bool>() ? Access::file : Access::none});
       const auto location = unpacker_.next<Location>();
-      if (sink.access != Access::none && message_.verb == Verb::run)
+      if (sink.access != Access::none && message_.verb == Verb::run) {
         sink.endpoint = open(location, node.type, node.extent);
+        sink.access = sink.endpoint->access();
+      }
     }
     require(unpacker_.at_end(), "its end");
     return std::move(request_);
@@ -172,11 +174,9 @@ class Reader {
     require(location.offset <= INT64_MAX && (width == 0 || (width <= 8 && size_of(type) % width == 0)),
             "a file's layout");
     const std::shared_ptr<const PosixFile> file = holdings_.hold(*message_.files[location.file], location.path);
-    return make_file_endpoint({file,
-                               {location.offset, extent, size_of(type), width},
-                               location.opened,
-                               location.is_memory,
-                               location.is_memory ? message_.sender : 0});
+    const FileLayout layout{location.offset, extent, size_of(type), width};
+    return location.is_memory ? make_process_endpoint(file, message_.sender, layout)
+                              : make_file_endpoint({file, layout, location.opened});
   }
 
   const Message& message_;

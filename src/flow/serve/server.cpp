@@ -6,6 +6,7 @@
 #include <numeric>
 #include <thread>
 
+#include "base/draft.hpp"
 #include "base/error.hpp"
 #include "flow/serve/client.hpp"
 #include "headrace/flow_server.hpp"
@@ -25,22 +26,20 @@ std::uint64_t largest_tier(const Budgets& budgets) {
 class Listener {
  public:
   explicit Listener(const std::filesystem::path& path) : path_(path), address_(path) {
-    // Otherwise a server that starts at the same moment would take this one's socket for a dead one's.
+    // Otherwise two servers that find a dead one's socket could remove each other's.
     const PosixFile lock = address_.folder().open_child(".", O_RDONLY | O_DIRECTORY);
     for (int tries = 0; ::flock(lock.fd(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && tries < 200; ++tries) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
     clear_name();
-    std::optional<PosixFile> bound = address_.bind();
-    if (!bound) fail_system("listen at", path_);
+    // It gets its name only once it is private and listens, so whoever sees it can connect.
+    Draft draft(address_.folder());
+    std::optional<PosixFile> bound = SocketAddress(path.parent_path() / draft.name()).bind();
+    if (!bound || ::fchmodat(address_.folder().fd(), draft.name().c_str(), 0600, 0) != 0 ||
+        ::listen(bound->fd(), SOMAXCONN) != 0)
+      fail_system("listen at", path_);
     socket_ = std::move(*bound);
-    // Nobody can connect before it listens.
-    if (::fchmodat(address_.folder().fd(), address_.name().c_str(), 0600, 0) != 0 ||
-        ::listen(socket_.fd(), SOMAXCONN) != 0) {
-      const int error = errno;
-      remove_name();
-      fail_system("listen at", path_, error);
-    }
+    draft.commit(address_.name(), false);
     inode_ = inode();
   }
   Listener(const Listener&) = delete;
