@@ -308,6 +308,7 @@ void run(const std::string& name, std::uint64_t budget, const std::set<std::stri
   const Shuffled data(4 * budget);
   if (wanted("pagerank")) race_pagerank(engine, device, web);
   if (wanted("sort")) race_sort(engine, device, data);
+  engine.trim();
   if (wanted("server")) race_server(engine, web, data);
   engine.trim();
   if (wanted("four")) count_bytes_on_four(name, budget, web, data);

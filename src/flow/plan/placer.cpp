@@ -251,7 +251,7 @@ void Placer::upload(ValueId value, std::size_t device, TaskId gate) {
     unit.link_bytes += bytes;
   }
   slot.ready = slot.busy_until = unit.uploaded;
-  ++copies_;
+
   draft_.commands.push_back({.value = value,
                              .from = from,
                              .to = {tier_of(device), slot.offset},
@@ -268,7 +268,7 @@ double Placer::download(ValueId value, std::size_t device, Tier to, TaskId deliv
   unit.link_bytes += bytes;
   slot.busy_until = std::max(slot.busy_until, unit.downloaded);
   slot.downloaded = true;
-  ++copies_;
+
   draft_.commands.push_back(
       {.value = value, .task = delivery, .from = {tier_of(device), slot.offset}, .to = {to}, .rank = rank_of(device)});
   return unit.downloaded;
@@ -328,8 +328,7 @@ double Placer::cost() const {
         std::max({seconds, unit.computed, unit.downloaded, unit.link_bytes / machine_.processors[device].duplex_rate});
   }
   for (const Host& host : hosts_) seconds = std::max(seconds, host.received);
-  const Processor& processor = machine_.processors.front();
-  return seconds + cost_of_bytes(bytes_moved() + sent_bytes_, processor) + copies_ * processor.latency / 4;
+  return seconds + cost_of_bytes(bytes_moved() + sent_bytes_, machine_.processors.front());
 }
 
 double Placer::cost_of_bytes(std::uint64_t bytes, const Processor& processor) {

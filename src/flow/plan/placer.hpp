@@ -66,7 +66,7 @@ class Placer {
   void report_arrivals(std::vector<Arrival>* arrivals) { arrivals_ = arrivals; }
 
   [[nodiscard]] std::uint64_t bytes_moved() const;
-  // The time so far, and a little for each copy and byte, which decides between plans that compute takes equally long
+  // The time so far, and a little for each byte, which decides between plans that compute takes equally long
   // for.
   [[nodiscard]] double cost() const;
   [[nodiscard]] static double cost_of_bytes(std::uint64_t bytes, const Processor& processor);
@@ -125,7 +125,7 @@ class Placer {
   std::vector<Unit> units_;
   std::vector<Host> hosts_;  // By rank.
   std::uint64_t sent_bytes_ = 0;
-  std::uint64_t copies_ = 0;
+
   std::vector<State> states_;
   std::vector<double> ends_;
   std::vector<CommandId> command_of_;

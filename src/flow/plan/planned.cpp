@@ -98,6 +98,7 @@ void enter_planned(Contest& contest, const TaskGraph& graph, const Machine& mach
   std::transform(machine.processors.begin(), machine.processors.end(), capacities.begin(),
                  [](const Processor& each) { return each.capacity; });
   const Shares shares(capacities);
+  contest.favour_thrift();
   for (const Candidate& candidate : list_candidates(graph, machine)) {
     const Order order = make_order(graph, candidate.recipe, shares);
     const Foresight foresight(graph, order.tasks);

@@ -9,8 +9,14 @@ void Contest::enter(std::uint64_t reserve, const Foresight* foresight, const std
   schedule(placer);
   if (lost(placer)) return;
   cost_ = placer.cost();
+  bytes_ = placer.bytes_moved();
   winner_ = placer.finish();
   description_ = describe();
+}
+
+bool Contest::lost(const Placer& placer) const {
+  const double excess = thrifty_ && bytes_ != 0 ? static_cast<double>(placer.bytes_moved()) / bytes_ - 1 : 0;
+  return placer.cost() * (1 + 0.035 * std::clamp(excess, 0.0, 2.0)) >= cost_;
 }
 
 bool Contest::exhausted() const {

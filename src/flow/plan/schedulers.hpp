@@ -16,7 +16,10 @@ class Contest {
   // `schedule` places every task, or gives up once `lost`. `describe` is called only for a new winner.
   void enter(std::uint64_t reserve, const Foresight* foresight, const std::function<void(Placer&)>& schedule,
              const std::function<std::string()>& describe);
-  [[nodiscard]] bool lost(const Placer& placer) const { return placer.cost() >= cost_; }
+  [[nodiscard]] bool lost(const Placer& placer) const;
+  // From now on, an entry that moves twice the bytes must cost 3.5% less to win, which is about what the simulation can
+  // tell apart.
+  void favour_thrift() { thrifty_ = true; }
   // Whether one more entry would make planning take too long.
   [[nodiscard]] bool exhausted() const;
 
@@ -29,6 +32,8 @@ class Contest {
   const Machine& machine_;
   std::size_t entries_ = 0;
   double cost_ = std::numeric_limits<double>::infinity();
+  std::uint64_t bytes_ = 0;
+  bool thrifty_ = false;
   Draft winner_;
   std::string description_;
 };

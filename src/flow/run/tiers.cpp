@@ -96,6 +96,11 @@ Machine Tiers::survey() {
         machine.processors.emplace_back(Processor{devices_[device].name(), budgets_.device_bytes[device]});
     kernels_[device]->estimate(processor);
     if (on_gpus()) time_link(device, processor);
+    // Logical devices of one GPU have one link, however their timings of it scatter.
+    const Processor& twin = *std::find_if(machine.processors.begin(), machine.processors.end(),
+                                          [&](const Processor& each) { return each.name == processor.name; });
+    for (const auto rate : {&Processor::upload_rate, &Processor::download_rate, &Processor::duplex_rate})
+      processor.*rate = twin.*rate;
   }
   machine.processors.front().peer_rate = machine.processors.back().peer_rate;
   return machine;
@@ -119,16 +124,18 @@ void Tiers::time_link(std::size_t device, Processor& processor) {
   };
   const auto upload = [&] { up.copy(span({tier_of(device), 0}, kSize), span({kHost, 0}, kSize)); };
   const auto download = [&] { down.copy(span({kHost, kSize}, kSize), span({tier_of(device), kSize}, kSize)); };
-  rate(upload, download);
-  processor.upload_rate = std::max(rate(upload), rate(upload));
-  processor.download_rate = std::max(rate(download), rate(download));
-  processor.duplex_rate =
-      std::max({rate(upload, download), rate(upload, download), processor.upload_rate, processor.download_rate});
+  // A link that seemed slow would be given too few tiles.
+  const auto best_rate = [&](const auto&... copies) {
+    return std::max({rate(copies...), rate(copies...), rate(copies...), rate(copies...)});
+  };
+  processor.duplex_rate = best_rate(upload, download);
+  processor.upload_rate = best_rate(upload);
+  processor.download_rate = best_rate(download);
+  processor.duplex_rate = std::max({processor.duplex_rate, processor.upload_rate, processor.download_rate});
   processor.peer_rate = processor.upload_rate;
   if (!linked_ || device == 0 || arenas_[tier_of(0)]->span().size() < kSize) return;
   const auto from_peer = [&] { up.copy(span({tier_of(device), 0}, kSize), span({tier_of(0), 0}, kSize)); };
-  rate(from_peer);
-  processor.peer_rate = rate(from_peer);
+  processor.peer_rate = best_rate(from_peer);
 }
 
 }  // namespace headrace::flow
