@@ -8,6 +8,7 @@
 #include <cstring>
 #include <set>
 
+#include "base/environment.hpp"
 #include "device/backend.hpp"
 #include "flow/cpu_sort.hpp"
 #include "flow/run/local_runtime.hpp"
@@ -180,19 +181,17 @@ void race_sort(const Engine& engine, const Device& device, const Shuffled& data)
 class Server {
  public:
   Server(const std::filesystem::path& socket, const Engine& like) : socket_(socket) {
-    const char* const stated = std::getenv("HEADRACE");
-    std::vector<std::string> words{
-        stated != nullptr ? stated
-                          : (std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../headrace").string(),
-        "serve",
-        socket,
-        "--quiet",
-        "--device",
-        like.devices().front(),
-        "--device-memory",
-        std::to_string(like.budgets().device_bytes.front()),
-        "--host-memory",
-        std::to_string(like.budgets().host_bytes)};
+    const std::filesystem::path built = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "../headrace";
+    std::vector<std::string> words{environment("HEADRACE").value_or(built),
+                                   "serve",
+                                   socket,
+                                   "--quiet",
+                                   "--device",
+                                   like.devices().front(),
+                                   "--device-memory",
+                                   std::to_string(like.budgets().device_bytes.front()),
+                                   "--host-memory",
+                                   std::to_string(like.budgets().host_bytes)};
     std::vector<char*> pointers(words.size() + 1);
     std::transform(words.begin(), words.end(), pointers.begin(), [](std::string& word) { return word.data(); });
     require(::posix_spawn(&process_, pointers[0], nullptr, nullptr, pointers.data(), environ) == 0,

@@ -44,8 +44,9 @@ headrace::ConstArray describe(const std::vector<T>& vector) {
 }
 
 template <class T>
-Array view(const headrace::flow::Engine& engine, const std::vector<T>& vector, std::shared_ptr<const void> owner = {}) {
-  return engine.view(describe(vector), std::move(owner));
+Array view(const headrace::flow::Engine& engine, const std::vector<T>& vector,
+           const std::shared_ptr<const void>& owner = {}) {
+  return engine.view(describe(vector), owner);
 }
 
 // Engine::run, for a workload that needs results along the way.

@@ -6,7 +6,6 @@
 namespace headrace::test {
 namespace {
 
-using flow::Array;
 using flow::Columns;
 using flow::Engine;
 using flow::Reducer;

@@ -16,6 +16,7 @@ KernelList load_kernels(const std::vector<std::filesystem::path>& libraries, boo
     // This gives the usual errors. A bare name would be looked for among the system's libraries.
     const PosixFile file = PosixFile::open(path, O_RDONLY | O_NONBLOCK);
     void* const library = ::dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): each thread has its own message.
     if (library == nullptr) fail(Errc::invalid_argument, "load {}: {}", file.path(), ::dlerror());
     const auto define = reinterpret_cast<void (*)(KernelList&)>(::dlsym(library, "headrace_define_kernels_1"));
     if (define == nullptr) fail(Errc::invalid_argument, "load {}: it has no HEADRACE_DEFINE_KERNELS", file.path());
