@@ -6,7 +6,7 @@ import pytest
 from helpers import built
 
 
-@pytest.mark.parametrize("workload", ["blur", "product", "logistic", "prefix-sum"])
+@pytest.mark.parametrize("workload", ["blur", "product", "logistic", "prefix-sum", "pagerank", "group-by"])
 def test_out_of_core(device, workload):
     command = [built("examples/out_of_core"), workload, device, "16MiB", "4MiB"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=240)

@@ -75,6 +75,24 @@ TEST_P(SparseProducts, ReadABandedMatrixOnceHoweverLongTheVector) {
   EXPECT_LT(report.bytes_moved, 1.3 * report.least_bytes_moved);
 }
 
+TEST_P(SparseProducts, MoveLittleMoreThanTheLeastInRepeatedPasses) {
+  constexpr std::uint64_t kBudget = 2 * kMiB;
+  constexpr int kPasses = 4;
+  const Entries entries = Entries::random({8000, 8000}, 4 * kBudget / 12, Pattern::even, random_);
+  const auto count_bytes = [&](std::size_t devices, flow::Scheduler scheduler) {
+    flow::EngineOptions options{.device_bytes = {kBudget / devices}, .tile_bytes = 16 * kKiB, .scheduler = scheduler};
+    while (options.devices.size() < devices) options.devices.push_back(open({.threads = 1}));
+    const Engine engine(options);
+    const SparseMatrix matrix = entries.in(engine);
+    Array vector = Dense::random({8000}, random_).in(engine);
+    for (int pass = 0; pass < kPasses; ++pass) vector = matmul(matrix, vector / vector.max());
+    return engine.plan({{vector, "unused"}}).bytes_moved;
+  };
+  EXPECT_LT(count_bytes(1, flow::Scheduler::planned), 1.15 * (4 + (kPasses - 1) * 3) * kBudget);
+  const std::uint64_t on_four = count_bytes(4, flow::Scheduler::planned);
+  for (const flow::Scheduler other : kSchedulers) EXPECT_LE(on_four, count_bytes(4, other)) << to_string(other);
+}
+
 TEST_P(SparseProducts, TakeAWideOperandInStrips) {
   const Engine engine = make_engine(0, 8 * kMiB, 256 * kMiB);
   const Entries entries = Entries::random({65'536, 65'536}, 100'000, Pattern::even, random_);

@@ -11,6 +11,9 @@
 namespace headrace::flow {
 namespace {
 
+// What one page table maps. With a quarter of it, 16 threads copy a fifth more slowly.
+constexpr std::uint64_t kShare = 2 * kMiB;
+
 class ProcessEndpoint final : public Endpoint {
  public:
   ProcessEndpoint(std::shared_ptr<const PosixFile> memory, pid_t process, const FileLayout& layout)
@@ -31,9 +34,7 @@ class ProcessEndpoint final : public Endpoint {
     memory_->read_at(layout_.place_of(box, 0), {&probe, 1});
     ThreadPool& workers = stream.device().backend().workers();
     const std::uint64_t run = layout_.run_bytes(box);
-    // Many shares, so that the threads end together.
-    const std::uint64_t share = std::min(
-        std::clamp(round_up(tile.size() / (8 * workers.size()), 64 * kKiB), 64 * kKiB, kMiB), run * (IOV_MAX - 1));
+    const std::uint64_t share = std::min(kShare, run * (IOV_MAX - 1));
     in_shares(workers, tile.size(), share, [&](std::uint64_t first, std::uint64_t end) {
       std::vector<iovec> there;
       for (std::uint64_t at = first; at < end; at += there.back().iov_len) {
