@@ -60,7 +60,7 @@ Array make_array(const char* action, const std::shared_ptr<Runtime>& runtime, DT
   return Array(std::make_shared<Node>(runtime, type, std::move(shape), std::move(nodes), std::move(what)));
 }
 
-std::vector<NodePtr> list_nodes(std::span<const Array> arrays) {
+std::vector<NodePtr> list_nodes(std::span<const Array> arrays, bool (*is_end)(const Node&)) {
   std::vector<NodePtr> listed;
   std::unordered_set<const Node*> seen;
   std::vector<std::pair<NodePtr, std::size_t>> open;
@@ -68,7 +68,7 @@ std::vector<NodePtr> list_nodes(std::span<const Array> arrays) {
     if (seen.insert(array.node().get()).second) open.emplace_back(array.node(), 0);
     while (!open.empty()) {
       auto& [node, next] = open.back();
-      if (next == node->inputs.size()) {
+      if ((is_end != nullptr && is_end(*node)) || next == node->inputs.size()) {
         listed.push_back(std::move(node));
         open.pop_back();
       } else if (const NodePtr& input = node->inputs[next++]; seen.insert(input.get()).second) {

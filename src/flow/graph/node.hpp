@@ -145,7 +145,7 @@ struct SparseProduct {
   std::shared_ptr<const std::vector<SparsePart>> parts;
 };
 
-// What a run has left of a kept array. The runtime's lock guards it.
+// What a run has left of a kept array. Its grid and copies change with any run, in the runtime's turn.
 struct Kept {
   std::uint64_t number = 0;  // The same on every rank, and in a client and its server.
   Grid grid;
@@ -198,8 +198,9 @@ inline Array make_array(const char* action, DType type, Shape shape, const std::
   return make_array(action, inputs.front().node()->runtime, type, std::move(shape), inputs, std::move(what));
 }
 
-// All that the arrays are made from, each once and after its inputs.
-std::vector<NodePtr> list_nodes(std::span<const Array> arrays);
+// All that the arrays are made from, each once and after its inputs. A run drops those of a Keep, so outside the
+// runtime's turn, `is_end` must stop at any that could be running.
+std::vector<NodePtr> list_nodes(std::span<const Array> arrays, bool (*is_end)(const Node&) = nullptr);
 
 // The result has the last `rank` of the axes. The others have length 1.
 Array rearrange(const Array& array, std::array<std::uint8_t, kRank> from, std::size_t rank);

@@ -24,6 +24,9 @@ class StandIn final : public Endpoint {
   void check_unchanged() const override { refuse("compute"); }
 };
 
+// If it hides a stand-in, that says so when it is computed.
+bool is_really_kept(const Node& node) { return node.as<Keep>() != nullptr && node.extent[2] != kUnknownLength; }
+
 bool is_elementwise(const Node& node) {
   const auto* const callback = node.as<Callback>();
   return node.shape == Shape{kUnknownLength} &&
@@ -41,8 +44,8 @@ Formula::Formula(const char* action, const std::shared_ptr<Runtime>& runtime, st
     unknown.insert(arguments_.back().node().get());
   }
   results_ = function(arguments_);
-  for (const NodePtr& node : list_nodes(results_)) {
-    if (unknown.contains(node.get())) continue;
+  for (const NodePtr& node : list_nodes(results_, is_really_kept)) {
+    if (unknown.contains(node.get()) || is_really_kept(*node)) continue;
     const auto depends = [&](const NodePtr& input) { return unknown.contains(input.get()); };
     if (node->extent[2] != kUnknownLength && std::none_of(node->inputs.begin(), node->inputs.end(), depends)) continue;
     if (!is_elementwise(*node)) refuse(action);

@@ -85,8 +85,8 @@ void Ledger::record(const Job& job, const Plan& plan, const Outcome& outcome,
   for (const Resident& found : find_kept(plan, job.graph, outcome)) copies[found.value].push_back(found.place);
   for (const Keeping& keeping : job.keepings) {
     if (!keeping.before && outcome.failure) continue;
-    const std::shared_ptr<Kept> kept = keeping.before ? keeping.before : std::make_shared<Kept>();
-    *kept = keeping.after;
+    const std::shared_ptr<Kept> kept = keeping.before ? keeping.before : std::make_shared<Kept>(keeping.after);
+    kept->grid = keeping.after.grid;
     const auto first = std::make_move_iterator(copies.begin() + keeping.first);
     kept->copies.assign(first, first + kept->grid.count());
     // Its tiles may be a mix of the old and the new. Without them, every later use fails.
