@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import subprocess
 import sys
@@ -24,3 +25,8 @@ print(*{line.split()[-1] for line in open("/proc/self/maps") if "libheadrace" in
         [sys.executable, "-c", program], cwd=tmp_path, env=os.environ | {"PYTHONPATH": "site"}, text=True
     )
     assert printed.split() == ["3", str(package / "libheadrace.so")]
+    if importlib.util.find_spec("headrace._native_mpi"):
+        program = "import headrace._native_mpi"
+        subprocess.run(
+            [sys.executable, "-c", program], cwd=tmp_path, env=os.environ | {"PYTHONPATH": "site"}, check=True
+        )
