@@ -19,6 +19,7 @@
 namespace headrace::bench {
 namespace {
 
+using example::span_of;
 using flow::Engine;
 using flow::Part;
 using flow::Report;
@@ -34,11 +35,6 @@ void print_times(const std::vector<Rival>& rivals) {
                1e3 * rival.seconds.front(), 1e3 * rival.seconds.back(), rival.median() / rivals.front().median());
   }
   std::fflush(stdout);
-}
-
-template <class T>
-Span span_of(std::vector<T>& vector) {
-  return {vector.data(), vector.size() * sizeof(T), Memory::host};
 }
 
 // Memory that a device copies by itself.

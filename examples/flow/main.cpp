@@ -13,6 +13,7 @@
 namespace {
 
 namespace flow = headrace::flow;
+using example::span_of;
 
 // The runs of one workload under one scheduler.
 struct Trial {
@@ -25,11 +26,6 @@ struct Trial {
   flow::RunOptions options;
   flow::Report report = {};
 };
-
-template <class T>
-headrace::Span span_of(std::vector<T>& vector) {
-  return {vector.data(), vector.size() * sizeof(T), headrace::Memory::host};
-}
 
 // `attempt` says whether the result was right.
 bool race(const flow::Engine& engine, const std::function<bool(Trial&)>& attempt) {

@@ -44,6 +44,11 @@ headrace::ConstArray describe(const std::vector<T>& vector) {
 }
 
 template <class T>
+headrace::Span span_of(std::vector<T>& vector) {
+  return {vector.data(), vector.size() * sizeof(T), headrace::Memory::host};
+}
+
+template <class T>
 Array view(const headrace::flow::Engine& engine, const std::vector<T>& vector,
            const std::shared_ptr<const void>& owner = {}) {
   return engine.view(describe(vector), owner);

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "flow/graph/node.hpp"
+#include "flow/graph/promotion.hpp"
 
 namespace headrace::flow {
 namespace {
@@ -54,8 +55,6 @@ Array reduce(const char* action, const Array& array, Fold fold, const Axes& axes
   std::stable_partition(from.begin(), from.end(), [&](std::uint8_t axis) { return chosen[axis]; });
   return rearrange(reduced, from, rank - count);
 }
-
-DType summed_type(DType type) { return is_float(type) ? type : wide_type(type); }
 
 }  // namespace
 

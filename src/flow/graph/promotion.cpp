@@ -47,6 +47,8 @@ DType float_for(DType type) {
   return size_of(type) == 1 ? DType::float16 : size_of(type) == 2 ? DType::float32 : DType::float64;
 }
 
+DType summed_type(DType type) { return is_float(type) ? type : wide_type(type); }
+
 bool fits(const Number& number, DType type) {
   bool within = true;
   visit_type(type, [&](auto stored) {

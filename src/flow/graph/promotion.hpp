@@ -14,6 +14,8 @@ DType promote(DType type, const Number& number);
 DType type_of(const Number& number);
 // What functions such as sqrt give.
 DType float_for(DType type);
+// What sums give.
+DType summed_type(DType type);
 
 // False for an integer that is out of an integer type's range.
 bool fits(const Number& number, DType type);

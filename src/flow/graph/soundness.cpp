@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "flow/graph/promotion.hpp"
 #include "flow/sizing.hpp"
 
 namespace headrace::flow {
@@ -66,7 +67,7 @@ class Check {
 
   bool operator()(const Scan& what) const {
     return keeps_extent() && what.axis < kRank && is_arithmetic(input(0).type) &&
-           node_.type == (is_float(input(0).type) ? input(0).type : wide_type(input(0).type));
+           node_.type == summed_type(input(0).type);
   }
 
   bool operator()(const Product& what) const {

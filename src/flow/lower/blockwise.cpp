@@ -7,8 +7,6 @@ namespace {
 
 using Kind = Blockwise::Kind;
 
-std::uint32_t length_at(const Item& item, std::uint32_t block) { return item.grid.box({0, 0, block}).size[2]; }
-
 Keys keys_at(const Item& item, std::uint32_t block, const void* data) {
   return {data, item.node->type, length_at(item, block)};
 }

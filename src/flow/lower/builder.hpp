@@ -8,6 +8,9 @@
 
 namespace headrace::flow {
 
+// Of a vector's tile.
+inline std::uint32_t length_at(const Item& item, std::uint32_t block) { return item.grid.box({0, 0, block}).size[2]; }
+
 // Adds the values, stages and tasks of each item in turn.
 class Builder {
  public:

@@ -14,7 +14,7 @@ const std::vector<SortWindow>& windows_of(const Item& item) { return *item.node-
 
 // Only the last block of a vector is short, and it is the last of any window that has it.
 std::uint32_t length_of(const SortWindow& window, const Item& column) {
-  return (window.blocks.size() - 1) * column.block + column.grid.box({0, 0, window.blocks.back()}).size[2];
+  return (window.blocks.size() - 1) * column.block + length_at(column, window.blocks.back());
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ const Sorter::Values& Sorter::gather(ItemId id, ItemId column_id) {
     const auto blocks = std::span(windows[call.at[2]].blocks).subspan(call.at[3]);
     for (std::size_t i = 0; i < std::min<std::size_t>(blocks.size(), kMostBlocks); ++i) {
       call.kernels.copy(Copying::of_run(call.inputs[i], call.outputs[0] + (call.at[3] + i) * column.block * size, size,
-                                        column.grid.box({0, 0, blocks[i]}).size[2]));
+                                        length_at(column, blocks[i])));
     }
   };
   builder_.begin(stage_of_windows(id, "gather"), {run});

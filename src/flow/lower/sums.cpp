@@ -188,14 +188,14 @@ void expand_product(Builder& builder, ItemId id) {
     for (std::uint32_t k = 0; k < depth; ++k) {
       const Position at{tile[0], tile[1], tile[2], k};
       const Multiplication job = describe(at);
-      const bool in_place = !in_tree && k != 0;
-      const std::array inputs{builder.tile(item.inputs[0], left_at(at)), builder.tile(item.inputs[1], right_at(at)),
-                              so_far};
-      so_far = in_tree          ? add_partial(builder, item, tile, partials)
-               : k + 1 == depth ? whole
-                                : builder.graph().add_value({builder.graph().values[whole].bytes});
-      builder.add(tile, std::span(inputs).first(in_place ? 3 : 2), so_far,
-                  {.at = at, .in_place = in_place, .flops = 2.0F * job.batches * job.rows * job.columns * job.depth});
+      std::vector inputs{builder.tile(item.inputs[0], left_at(at)), builder.tile(item.inputs[1], right_at(at))};
+      const Task task{.at = at, .flops = 2.0F * job.batches * job.rows * job.columns * job.depth};
+      if (in_tree) {
+        builder.add(tile, inputs, add_partial(builder, item, tile, partials), task);
+      } else {
+        builder.add_step(tile, std::move(inputs), so_far, k + 1 == depth ? whole : kNone,
+                         builder.graph().values[whole].bytes, task);
+      }
     }
   });
   if (in_tree) add_tree(builder, id, std::move(partials));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "flow/graph/promotion.hpp"
 #include "flow/pairs/operators.hpp"
 
 namespace headrace::flow {
@@ -97,7 +98,7 @@ class Reducing {
 
 Columns filter(Phases& phases, const Columns& columns, const Array& mask) {
   if (length_of(mask) == 0) return columns;
-  Selection chosen{mask.astype(DType::boolean).keep(), choose_block(columns)};
+  Selection chosen{mask.keep(), choose_block(columns)};
   const auto counts = phases.run({chosen.mask}, {fold_blocks(chosen.mask, chosen.block, Fold::sum)});
   for (const std::uint64_t count : counts.front()) chosen.add(false, count);
   return for_each_column(columns, [&](const Array& column) { return chosen.apply(column, Kind::select); });
@@ -105,8 +106,8 @@ Columns filter(Phases& phases, const Columns& columns, const Array& mask) {
 
 DType reduced_type(DType type, Reducer reducer) {
   if (reducer == Reducer::count) return DType::int64;
-  if (is_float(type) || reducer == Reducer::min || reducer == Reducer::max) return type;
-  return reducer == Reducer::mean ? DType::float64 : wide_type(type);
+  if (reducer == Reducer::sum) return summed_type(type);
+  return reducer == Reducer::mean && !is_float(type) ? DType::float64 : type;
 }
 
 Columns reduce_by_key(Phases& phases, const Columns& columns, bool sorted, const std::vector<Reducer>& reducers) {

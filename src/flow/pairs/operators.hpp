@@ -12,6 +12,7 @@ Columns sort_in_runs(const Columns& columns);
 [[nodiscard]] bool is_one_run(const Columns& columns);
 Columns sort(Phases& phases, const Columns& columns);
 
+// The mask is boolean.
 Columns filter(Phases& phases, const Columns& columns, const Array& mask);
 DType reduced_type(DType type, Reducer reducer);
 Columns reduce_by_key(Phases& phases, const Columns& columns, bool sorted, const std::vector<Reducer>& reducers);

@@ -26,6 +26,7 @@ class Pairs::State {
   // Afterwards it lets go of the pairs that it was made from.
   Columns prepare(Phases& phases) {
     if (given) return *given;
+    runtime->check_caller();
     const std::lock_guard lock(mutex_);
     if (!made_) made_ = recipe_(phases);
     recipe_ = nullptr;
@@ -184,14 +185,12 @@ Pairs Pairs::join(const Pairs& others) const {
 }
 
 Report Pairs::prepare(const RunOptions& options) const {
-  if (!state_->given) state_->runtime->check_caller();
   Phases phases(options);
   state_->prepare(phases);
   return phases.report();
 }
 
 Columns Pairs::columns() const {
-  prepare();
   const RunOptions options;
   Phases phases(options);
   return state_->prepare(phases);

@@ -32,7 +32,7 @@ class RemoteRuntime final : public Runtime {
     if (barred && line_->server() != 0) ::prctl(PR_SET_PTRACER, line_->server());
   }
 
-  // The server reads memory as it does a file, so an array with gaps is copied first.
+  // A request can only name packed memory, so an array with gaps is copied first.
   [[nodiscard]] std::shared_ptr<Endpoint> reach(const char* action, const MemoryLayout& layout, const Extent& extent,
                                                 std::shared_ptr<const void> owner) const override {
     if (layout.memory.memory() == Memory::device) {
