@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from flows import deadline
 
 import headrace
 
@@ -34,3 +35,9 @@ def device(request):
 @pytest.fixture
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def within_deadline():
+    with deadline():
+        yield

@@ -1,134 +1,30 @@
-"""Keys with values, against NumPy."""
+"""The operators on keys with values, against NumPy."""
 
 import gc
 import os
-from concurrent.futures import ThreadPoolExecutor
 
-import ml_dtypes
 import numpy as np
 import pytest
 from flows import (
-    BFLOAT16,
-    FLOATS,
     SCHEDULERS,
-    SMALL,
     TIGHT,
     TYPES,
     Refusal,
-    after,
     assert_same,
     assert_within_budgets,
-    deadline,
-    difference,
     fails,
     noise,
     refuse,
     run_example,
     whole_numbers,
 )
+from tables import JOBS, Reference, add_up, assert_like_numpy, awkward_keys, join, small_engine, some_keys, sort
 
 import headrace.flow
 
 REDUCERS = ["sum", "min", "max", "mean", "count"]
 
-
-@pytest.fixture(autouse=True)
-def surroundings(own_folder):
-    with deadline():
-        yield
-
-
-class Reference:
-    """Pairs, in NumPy."""
-
-    def __init__(self, *columns):
-        self.columns = [np.asarray(column) for column in columns]
-        keys = self.columns[0]
-        self.comparable = keys.astype("f4") if keys.dtype == BFLOAT16 else keys
-
-    def take(self, chosen):
-        return Reference(*(column[chosen] for column in self.columns))
-
-    def map(self, function):
-        return Reference(*(np.broadcast_to(each, self.comparable.shape) for each in function(*self.columns)))
-
-    def filter(self, predicate):
-        return self.take(np.broadcast_to(predicate(*self.columns), self.comparable.shape).astype(bool))
-
-    def sort_by_key(self):
-        return self.take(np.argsort(self.comparable, kind="stable"))
-
-    def reduce_by_key(self, *reducers):
-        ordered = self.sort_by_key()
-        keys, *values = ordered.columns
-        starts = np.unique(ordered.comparable, return_index=True)[1]
-        counts = np.diff(starts, append=len(keys))
-
-        def reduce(name, column):
-            if name == "count":
-                return counts
-            if name in ("min", "max"):
-                return getattr(np, f"{name}imum").reduceat(column, starts)
-            dtype = getattr(np, name)(np.ones(1, column.dtype)).dtype
-            sums = np.add.reduceat(column.astype("f8" if dtype in FLOATS else dtype), starts)
-            return (sums / counts if name == "mean" else sums).astype(dtype)
-
-        names = reducers if len(reducers) > 1 else (reducers or ("sum",)) * len(values)
-        with np.errstate(invalid="ignore"):
-            return Reference(keys[starts], *map(reduce, names, values))
-
-    def join(self, others):
-        left, right = self.sort_by_key(), others.sort_by_key()
-        first, last = (np.searchsorted(right.comparable, left.comparable, side) for side in ("left", "right"))
-        ours = np.repeat(np.arange(len(first)), last - first)
-        theirs = first[ours] + np.arange(len(ours)) - np.searchsorted(ours, ours)
-        keys, *values = left.take(ours).columns
-        return Reference(keys.astype(np.result_type(keys, right.columns[0])), *values, *right.take(theirs).columns[1:])
-
-
-def assert_like_numpy(engine, job, *tables, **options):
-    """`job` gives the same for pairs as for the reference. Each table is the keys and the values."""
-    pairs = job(*(engine.pairs(*table) for table in tables))
-    expected = job(*(Reference(*table) for table in tables)).columns
-    assert pairs.dtypes == tuple(column.dtype for column in expected)
-    for index, (found, column) in enumerate(zip(pairs.compute(**options), expected, strict=True)):
-        assert not (words := difference(found, column)), f"column {index}: {words}"
-    assert_within_budgets(engine)
-    assert len(pairs) == len(expected[0])
-
-
-def sort(pairs):
-    return pairs.sort_by_key()
-
-
-def add_up(pairs):
-    return pairs.reduce_by_key()
-
-
-def join(left, right):
-    return left.join(right)
-
-
-def small_engine(device, **options):
-    """With room on the host, since spilling the small blocks of a merge is slow."""
-    return headrace.flow.Engine(device, **SMALL | {"host_memory": "8MiB"} | options)
-
-
-def some_keys(count, kinds, dtype="i4", seed=0):
-    return np.random.default_rng(seed).integers(kinds, size=count).astype(dtype)
-
-
-def awkward_keys(count, dtype, seed=0):
-    """A twentieth are at the ends of the range, or zeros, or not numbers."""
-    keys, random = noise(count, dtype, seed), np.random.default_rng(seed)
-    if dtype in FLOATS:
-        limits = ml_dtypes.finfo(dtype)
-        sizes = [0.0, np.nan, np.inf, float(limits.max), float(limits.smallest_subnormal)]
-        odd = sizes + [-size for size in sizes]
-    else:
-        odd = [0, 1] if dtype.kind == "b" else [0, np.iinfo(dtype).min, np.iinfo(dtype).max, np.iinfo(dtype).max - 1]
-    keys[random.integers(count, size=count // 20)] = random.choice(np.array(odd, dtype), count // 20)
-    return keys
+pytestmark = pytest.mark.usefixtures("own_folder", "within_deadline")
 
 
 @pytest.mark.parametrize("dtype", TYPES, ids=str)
@@ -176,14 +72,6 @@ def test_values_of_any_type_are_carried(device):
     assert_like_numpy(engine, lambda pairs: pairs.filter(lambda key, flag, *_: flag).sort_by_key(), table)
     assert_like_numpy(engine, join, table, (table[0], table[-1]))
     assert_like_numpy(engine, lambda pairs: pairs.reduce_by_key("count"), table)
-
-
-JOBS = {
-    "sort": sort,
-    "reduce": add_up,
-    "filter": lambda pairs: pairs.filter(lambda key, *_: key % 3),
-    "join": lambda pairs: pairs.join(pairs.reduce_by_key("max")),
-}
 
 
 @pytest.mark.parametrize("job", JOBS)
@@ -388,72 +276,6 @@ def test_saving_over_the_inputs_and_filling_arrays(device):
     pairs.filter(lambda key, value: value < 0).save("keys.npy", "values.npy")
     assert_same(np.load("keys.npy"), keys[:0])
     assert sorted(os.listdir()) == ["keys.npy", "values.npy"]
-
-
-def test_phases_run_late_and_once(device):
-    engine, calls = small_engine(device), []
-    keys = engine.asarray(some_keys(3000, 99)).map_tiles(lambda tile: calls.append(1) or tile)
-    pairs = engine.pairs(keys, noise(3000)).reduce_by_key("count").sort_by_key()
-    assert repr(pairs) == "<headrace.flow.Pairs int32: int64>" and not calls
-    assert len(pairs) == 99
-    calls.clear()
-    assert len(pairs) == len(pairs.columns()[1]) == 99 and not calls
-    assert pairs.compute()[1].sum() == pairs.compute()[1].sum() == 3000
-
-
-def test_what_the_phases_made_goes_with_the_pairs(device):
-    engine = small_engine(device, host_memory="1MiB", spill_space=0)
-    for _ in range(12):
-        engine.pairs(noise(10_000, "i8"), np.arange(10_000)).sort_by_key().compute()
-
-
-@pytest.mark.parametrize("budget", ["1MiB", "4MiB"])
-def test_a_sort_crosses_the_link_four_times(device, budget):
-    engine = headrace.flow.Engine(device, device_memory=budget)
-    count = engine.device_memory[0] // 4
-    assert_like_numpy(engine, sort, (noise(count, "i8"), np.arange(count)))
-    engine.pairs(noise(count, "i8"), np.arange(count)).sort_by_key().compute()
-    assert engine.last_report.bytes_moved <= 4.4 * 16 * count
-
-
-def test_a_sum_over_few_keys_moves_only_its_keys_twice(device):
-    engine, count = headrace.flow.Engine(device, device_memory="1MiB"), 1 << 18
-    engine.pairs(some_keys(count, 10, "i8"), np.arange(count)).reduce_by_key().compute()
-    assert engine.last_report.bytes_moved <= 1.05 * 24 * count
-
-
-def test_threads_share_pairs(device):
-    keys = some_keys(6000, 900)
-    shared = small_engine(device).pairs(keys).sort_by_key()
-    with ThreadPoolExecutor(4) as pool:
-        counts = pool.map(lambda least: len(shared.filter(lambda key: key >= least)), range(4), timeout=60)
-        assert list(counts) == [np.sum(keys >= least) for least in range(4)]
-
-
-@pytest.mark.parametrize("job", JOBS)
-def test_a_failed_phase_can_be_tried_again(device, job):
-    engine, keys = small_engine(device), some_keys(6000, 900)
-    pairs = JOBS[job](engine.pairs(engine.asarray(keys).map_tiles(after(7, refuse)), keys))
-    with pytest.raises(Refusal):
-        pairs.save(*(f"{index}.npy" for index in range(len(pairs.dtypes))))
-    assert not os.listdir()
-    assert_same(pairs.compute()[1], JOBS[job](Reference(keys, keys)).columns[1])
-
-
-def test_a_column_that_changes_between_phases_harms_nothing(device):
-    engine, random = small_engine(device), np.random.default_rng(0)
-    fickle = engine.asarray(some_keys(5000, 900)).map_tiles(lambda tile: tile * int(random.integers(3)))
-    for job in JOBS.values():
-        pairs = job(engine.pairs(fickle, np.arange(5000)))
-        assert len(pairs.compute()[0]) == len(pairs)
-
-
-def test_budgets_that_are_too_small(device):
-    table = noise(30_000, "i8"), np.arange(30_000)
-    with fails("out_of_memory", "needs"):
-        small_engine(device, device_memory=100).pairs(*table).sort_by_key().compute()
-    with fails("no_space", "needs"):
-        small_engine(device, **TIGHT, spill_space="64KiB").pairs(*table).sort_by_key().compute()
 
 
 def test_misuse(device):
