@@ -15,6 +15,12 @@ if(HEADRACE_HAS_MPI)
   target_link_libraries(headrace_message_benchmarks PRIVATE headrace_mpi_objects headrace_objects)
 endif()
 
+if(HEADRACE_HAS_MPI AND HEADRACE_HAS_CUDA)
+  add_executable(headrace_shmem_benchmarks shmem/cuda/device.cpp)
+  target_include_directories(headrace_shmem_benchmarks PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(headrace_shmem_benchmarks PRIVATE headrace-shmem headrace MPI::MPI_CXX CUDA::cudart_static fmt::fmt)
+endif()
+
 add_executable(headrace_planning_benchmarks flow/planning.cpp)
 target_include_directories(headrace_planning_benchmarks PRIVATE .)
 target_link_libraries(headrace_planning_benchmarks PRIVATE workloads headrace_objects)

@@ -1,5 +1,5 @@
-# Which of the libraries beside libheadrace to build, and what they all share. Sets HEADRACE_HAS_MPI and
-# HEADRACE_HAS_OPENCL.
+# Which of the libraries beside libheadrace to build, and what they all share. Sets HEADRACE_HAS_MPI,
+# HEADRACE_HAS_OPENCL and HEADRACE_HAS_UCX.
 
 function(headrace_decide part found library needs)
   set(HEADRACE_HAS_${part} OFF PARENT_SCOPE)
@@ -16,12 +16,17 @@ if(HEADRACE_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI 3.1 QUIET COMPONENTS CXX)
 endif()
-headrace_decide(MPI "${MPI_CXX_FOUND}" headrace-mpi "MPI's headers and library")
+headrace_decide(MPI "${MPI_CXX_FOUND}" "headrace-mpi or headrace-shmem" "MPI's headers and library")
 
 if(HEADRACE_OPENCL AND HEADRACE_HAS_MPI)
   find_package(OpenCL 1.2 QUIET)
 endif()
 headrace_decide(OPENCL "${OpenCL_FOUND}" headrace-cl "the headers and libraries of both OpenCL and MPI")
+
+if(HEADRACE_UCX AND HEADRACE_HAS_MPI)
+  find_package(ucx CONFIG QUIET)
+endif()
+headrace_decide(UCX "${ucx_FOUND}" "OpenSHMEM between nodes" "the headers and libraries of both UCX and MPI")
 
 # A shared library that users link as headrace::${exported}.
 function(headrace_add_library target exported)

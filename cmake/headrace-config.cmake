@@ -1,4 +1,4 @@
-# headrace::headrace needs no other package. The components `mpi` and `cl` add headrace::mpi and headrace::cl.
+# headrace::headrace needs no other package. The components `mpi`, `cl` and `shmem` each add a target of that name.
 include("${CMAKE_CURRENT_LIST_DIR}/headrace-targets.cmake")
 
 if(headrace_FIND_COMPONENTS)
@@ -25,6 +25,12 @@ if(headrace_FIND_COMPONENTS)
       set(headrace_${headrace_component}_FOUND TRUE)
     endif()
   endforeach()
+
+  # A program that uses OpenSHMEM alone needs none of MPI's headers.
+  if(EXISTS "${CMAKE_CURRENT_LIST_DIR}/headrace-shmem-targets.cmake")
+    include("${CMAKE_CURRENT_LIST_DIR}/headrace-shmem-targets.cmake")
+    set(headrace_shmem_FOUND TRUE)
+  endif()
 
   foreach(headrace_component ${headrace_FIND_COMPONENTS})
     if(headrace_FIND_REQUIRED_${headrace_component} AND NOT headrace_${headrace_component}_FOUND)

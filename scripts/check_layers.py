@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 # A layer may include itself and lower ones, but not its neighbours.
-HEIGHT = {"base": 0, "device": 1, "formats": 2, "kernels": 3, "transfer": 3, "store": 4, "flow": 4, "cli": 5}
+HEIGHT = {
+    "base": 0,
+    "device": 1,
+    "formats": 2,
+    "kernels": 3,
+    "transfer": 3,
+    "store": 4,
+    "flow": 4,
+    "shmem": 4,
+    "cli": 5,
+}
 # The layer that implements each public header.
 PUBLIC = {
     "error.hpp": "base",
@@ -41,6 +51,7 @@ VENDORS = [
     (re.compile(r"^(cuda|cub/|cublas|thrust/)|/cuda/"), ("cuda",)),
     (re.compile(r"^mpi\.h$|/mpi/|^headrace/mpi\w*\.hpp$"), ("mpi", "opencl")),
     (re.compile(r"^CL/|/opencl/|^headrace/cl_"), ("opencl",)),
+    (re.compile(r"^uc[pst]/|/ucx/"), ("ucx",)),
 ]
 # The public headers that are named for a vendor, and what they may include besides.
 FOR_VENDORS = {
@@ -49,18 +60,22 @@ FOR_VENDORS = {
     "headrace/mpi_flow.hpp": {"mpi.h"},
     "headrace/cl_data_transfer.h": {"CL/cl.h", "mpi.h", "stdio.h"},
 }
+# Programs put headrace/shmem itself on their include path.
+OPENSHMEM_INCLUDES = re.compile(r"(\.\./)?shmem\w*\.h|std\w+\.h")
 
 
 def layer_of(path: str) -> str | None:
     """Takes a path as an include spells it. None for what is not ours."""
     top, _, rest = path.partition("/")
     if top == "headrace":
-        return PUBLIC.get(rest, "unknown")
+        return "shmem" if rest.startswith("shmem/") else PUBLIC.get(rest, "unknown")
     return top if top in HEIGHT else None
 
 
 def fault(source: str, included: str) -> str | None:
     own, other = layer_of(source), layer_of(included)
+    if source.startswith("headrace/shmem/"):
+        return None if OPENSHMEM_INCLUDES.fullmatch(included) else "is neither OpenSHMEM's nor standard C"
     if ".." in included.split("/"):
         return "is not written from the top of src/"
     if included in FOR_VENDORS.get(source, ()):

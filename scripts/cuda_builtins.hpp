@@ -42,6 +42,18 @@ void __syncwarp();
 unsigned atomicAdd(unsigned*, unsigned);
 unsigned atomicExch(unsigned*, unsigned);
 unsigned atomicInc(unsigned*, unsigned);
+template <class T>
+T atomicAdd_system(T*, T);
+template <class T>
+T atomicAnd_system(T*, T);
+template <class T>
+T atomicCAS_system(T*, T, T);
+template <class T>
+T atomicExch_system(T*, T);
+template <class T>
+T atomicOr_system(T*, T);
+template <class T>
+T atomicXor_system(T*, T);
 void __nanosleep(unsigned);
 void __syncthreads();
 void __threadfence();

@@ -22,7 +22,7 @@ def test_the_examples_build_against_an_installation(headrace, prefix):
         ["cmake", "-G", "Ninja", "-S", ROOT / "examples", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}"], check=True
     )
     subprocess.run(["cmake", "--build", "build"], check=True)
-    for example in ("himeno", "smith_waterman"):
+    for example in ("himeno", "smith_waterman", "stencil2d"):
         assert Path("build", example).exists() == (BUILD / "examples" / example).exists()
 
     put("tree/file", b"Hello World!")
@@ -46,6 +46,35 @@ def test_a_c_program_builds_with_pkg_config_and_is_told_of_a_wrong_link_order(he
     assert (result.returncode != 0, "link headrace-cl before" in result.stderr) == (mpi_first, mpi_first), result.stderr
 
 
+def test_every_public_header_of_the_libraries_built_is_installed(prefix):
+    built("libheadrace-cl.so")
+    source, installed = ROOT / "include", prefix / "include"
+    assert {path.relative_to(installed) for path in installed.rglob("*")} == {
+        path.relative_to(source) for path in source.rglob("*")
+    }
+
+
+@pytest.mark.parametrize("way", ["c99", "c++11", "pkg-config"])
+def test_an_openshmem_program_finds_our_header_and_not_that_of_mpi(headrace, prefix, way):
+    built("libheadrace-shmem.so")
+    source = "main.cpp" if way == "c++11" else "main.c"
+    put(
+        source,
+        b"#include <mpp/shmem.h>\n#include <shmem.h>\n#include <stdio.h>\n"
+        b"int main(void) { shmem_init(); puts(SHMEM_VENDOR_STRING); return 0; }\n",
+    )
+    if way == "pkg-config":
+        environment = os.environ | {"PKG_CONFIG_PATH": str(next(prefix.glob("**/pkgconfig")))}
+        flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "headrace-shmem"], env=environment)
+        subprocess.run(["cc", source, *flags.split()], check=True)
+    else:
+        wrapper = prefix / "bin" / ("headrace-oshcc" if way == "c99" else "headrace-oshc++")
+        subprocess.run([wrapper, f"-std={way}", "-Wall", "-Wpedantic", "-Werror", "-c", source], check=True)
+        subprocess.run([wrapper, "main.o"], check=True)
+    result = mpirun(2, "./a.out")
+    assert (result.returncode, result.stdout) == (0, "Headrace\n" * 2), result.stderr
+
+
 def test_the_library_needs_no_cuda_blas_mpi_or_opencl_to_load():
     loaded = subprocess.check_output(["ldd", COMMAND], text=True).replace(str(ROOT), "")
     assert not [name for name in ("libcuda", "libcublas", "libopenblas", "libmpi", "libOpenCL") if name in loaded]
@@ -63,6 +92,9 @@ def test_the_library_needs_no_cuda_blas_mpi_or_opencl_to_load():
         ("src/store/a.cu", "vector", False),
         ("src/transfer/opencl/a.cpp", "transfer/mpi/channel.hpp", True),
         ("src/transfer/a.cpp", "mpi.h", False),
+        ("src/shmem/network/a.cpp", "ucp/api/ucp.h", False),
+        ("src/flow/a.cpp", "headrace/shmem/shmem.h", False),
+        ("include/headrace/shmem/shmem.h", "mpi.h", False),
         ("src/store/a.cpp", "headrace/mpi.hpp", False),
         ("src/transfer/mpi/a.cpp", "CL/cl.h", False),
         ("include/headrace/transfer.hpp", "mpi.h", False),

@@ -105,20 +105,8 @@ class CudaQueue final : public Queue {
           "write a flag");
   }
 
-  // Not the handle: that is reused, and cudaStreamPerThread is a different stream on each thread.
-  [[nodiscard]] std::uint64_t identity() const override {
-    const ContextScope scope(context_);
-    unsigned long long identity = 0;
-    check(cudaStreamGetId(stream_, &identity), "identify a stream");
-    return identity;
-  }
-
-  [[nodiscard]] bool capturing() const override {
-    const ContextScope scope(context_);
-    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-    check(cudaStreamIsCapturing(stream_, &status), "examine a stream");
-    return status != cudaStreamCaptureStatusNone;
-  }
+  [[nodiscard]] std::uint64_t identity() const override { return identity_of(context_, stream_); }
+  [[nodiscard]] bool capturing() const override { return is_capturing(context_, stream_); }
 
  private:
   CUcontext context_;

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <cstdint>
+
 #include <cuda.h>
 #include <cuda_runtime_api.h>
+
+#include "base/internal.hpp"
 
 namespace headrace::device {
 
 // The few calls that the CUDA runtime lacks. They are looked up at run time, so the library loads without a driver.
-struct Driver {
+struct HEADRACE_INTERNAL Driver {
   // Throws Errc::no_device where no driver is installed.
   static const Driver& get();
 
@@ -14,10 +18,16 @@ struct Driver {
   decltype(&cuDevicePrimaryCtxRetain) retain_context;
   decltype(&cuCtxPushCurrent) push_context;
   decltype(&cuCtxPopCurrent) pop_context;
+  CUresult (*create_context)(CUcontext*, unsigned flags, CUdevice);
+  decltype(&cuCtxDestroy) destroy_context;
+  decltype(&cuDeviceGetAttribute) device_attribute;
   decltype(&cuDeviceGetName) device_name;
   decltype(&cuPointerGetAttributes) pointer_attributes;
   decltype(&cuStreamWaitValue32) wait_value;
   decltype(&cuStreamWriteValue32) write_value;
+  decltype(&cuStreamWaitValue64) wait_value_64;
+  decltype(&cuStreamWriteValue64) write_value_64;
+  decltype(&cuStreamQuery) query_stream;
   decltype(&cuMemGetAllocationGranularity) page_size;
   decltype(&cuMemAddressReserve) reserve_addresses;
   decltype(&cuMemAddressFree) free_addresses;
@@ -26,6 +36,8 @@ struct Driver {
   decltype(&cuMemMap) map;
   decltype(&cuMemUnmap) unmap;
   decltype(&cuMemSetAccess) set_access;
+  decltype(&cuMemExportToShareableHandle) export_memory;
+  decltype(&cuMemImportFromShareableHandle) import_memory;
 };
 
 // Makes a context current and then gives the thread back as it was. cudaSetDevice cannot do the second half: on a
@@ -48,7 +60,11 @@ class ContextScope {
 bool succeeded(cudaError_t status);
 
 // `action` says what was tried, as in "copy memory".
-void check(cudaError_t status, const char* action);
-void check(CUresult status, const char* action);
+HEADRACE_INTERNAL void check(cudaError_t status, const char* action);
+HEADRACE_INTERNAL void check(CUresult status, const char* action);
+
+// Not the handle: that is reused, and cudaStreamPerThread is a different stream on each thread.
+HEADRACE_INTERNAL std::uint64_t identity_of(CUcontext context, cudaStream_t stream);
+HEADRACE_INTERNAL bool is_capturing(CUcontext context, cudaStream_t stream);
 
 }  // namespace headrace::device

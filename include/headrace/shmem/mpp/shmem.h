@@ -1,0 +1,2 @@
+/* The place of <shmem.h> before OpenSHMEM 1.1. */
+#include "../shmem.h"

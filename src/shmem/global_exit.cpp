@@ -1,0 +1,56 @@
+#include "shmem/global_exit.hpp"
+
+#include <pthread.h>
+
+#include <cstdio>
+
+#include "shmem/memory/control.hpp"
+
+namespace headrace::shmem {
+
+using namespace std::chrono_literals;
+
+GlobalExit::GlobalExit(Access& access) : access_(access), thread_([this] { watch(); }) {
+  ::pthread_setname_np(thread_.native_handle(), "headrace-exit");
+}
+
+GlobalExit::~GlobalExit() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+void GlobalExit::watch() try {
+  const Segments& segments = access_.segments();
+  HostControl& control = host_control(segments);
+  std::unique_lock lock(mutex_);
+  while (!wake_.wait_for(lock, 100ms, [&] { return stopping_; })) {
+    const auto caller = static_cast<int>(load_word(&control.ended_by, sizeof(long))) - 1;
+    if (caller < 0) continue;
+    std::fflush(nullptr);
+    return access_.notify(segments.locate(&control.flushed, sizeof(long), caller), {Atomic::add, sizeof(long), 1});
+  }
+} catch (...) {
+  fail_job("shmem_global_exit");
+}
+
+// A PE that is stuck, perhaps in a read that holds a file's lock, does not keep the job alive.
+void GlobalExit::end_job(int status) {
+  const Segments& segments = access_.segments();
+  HostControl& control = host_control(segments);
+  for (int pe = 0; pe < segments.pes(); ++pe) {
+    access_.notify(segments.locate(&control.ended_by, sizeof(long), pe),
+                   {Atomic::compare_swap, sizeof(long), segments.pe() + 1U, 0});
+  }
+  const auto deadline = std::chrono::steady_clock::now() + 2s;
+  access_.wait_until([&] {
+    return load_word(&control.flushed, sizeof(long)) == static_cast<std::uint64_t>(segments.pes()) ||
+           std::chrono::steady_clock::now() > deadline;
+  });
+  abort_job(status);
+}
+
+}  // namespace headrace::shmem
