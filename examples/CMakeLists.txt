@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(headrace_examples LANGUAGES CXX)
 
 if(NOT TARGET headrace::headrace)
-  find_package(headrace 0.1 REQUIRED OPTIONAL_COMPONENTS mpi cl)
+  find_package(headrace 0.1 REQUIRED OPTIONAL_COMPONENTS mpi cl shmem)
 endif()
 
 foreach(example chunk_memory save_and_restore)
@@ -36,6 +36,25 @@ if(TARGET headrace::mpi)
   endif()
   # So that every version gives the same bits.
   target_compile_options(himeno PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
+endif()
+
+if(TARGET headrace::shmem AND TARGET MPI::MPI_CXX)
+  add_library(halos OBJECT
+    shmem/driver.cpp shmem/options.cpp shmem/reference.cpp shmem/stream.cpp shmem/with_mpi.cpp shmem/with_shmem.cpp)
+  target_include_directories(halos PRIVATE shmem)
+  target_compile_features(halos PUBLIC cxx_std_20)
+  # OpenSHMEM goes first, as its MPI_Init and MPI_Finalize stand in front of MPI's own.
+  target_link_libraries(halos PUBLIC headrace::shmem MPI::MPI_CXX)
+  if(CMAKE_CUDA_COMPILER_LOADED)
+    target_sources(halos PRIVATE shmem/cuda/gpu.cu)
+    target_link_libraries(halos PUBLIC CUDA::cudart_static)
+  else()
+    target_sources(halos PRIVATE shmem/cuda/absent.cpp)
+  endif()
+  foreach(example lbm stencil2d)
+    add_executable(${example} shmem/${example}.cpp)
+    target_link_libraries(${example} PRIVATE halos)
+  endforeach()
 endif()
 
 if(TARGET headrace::cl)
