@@ -80,8 +80,7 @@ bool share_device_heap(const Group& world, const Neighbours& neighbours, const S
 
   std::string path;
   if (Network* network = access.network()) {
-    const std::string key = own == on_gpu ? network->serve_device_heap(gpu.accelerator(), settings.direct)
-                                          : network->serve_host_memory(memory, size);
+    const std::string key = network->serve_device_heap(own == on_gpu ? &gpu.accelerator() : nullptr);
     network->set_device_keys(gather_keys(world, key));
     path = key.empty() ? "; other nodes reach it through the proxy" : "; other nodes reach it directly";
   }

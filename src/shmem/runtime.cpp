@@ -27,7 +27,7 @@ Runtime::Runtime(std::unique_ptr<Accelerator> found)
       gpu(accelerator.get(), segments, [] { ::on_exit(on_exit, nullptr); }),
       network(std::ssize(neighbours.pes()) == job.size()
                   ? nullptr
-                  : std::make_unique<Network>(job, segments, host_regions.statics)),
+                  : std::make_unique<Network>(job, segments, host_regions.statics, settings.direct)),
       heaps(teams.world(), host_regions.capacities, [this] {
         return share_device_heap(teams.world(), neighbours, settings, host_regions.capacities.device, segments);
       }) {}

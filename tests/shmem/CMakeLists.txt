@@ -43,3 +43,8 @@ foreach(gpu ${gpus})
       ENVIRONMENT HEADRACE_TEST_GPU=${gpu} UCX_TLS=tcp,self)
   endif()
 endforeach()
+if(HEADRACE_HAS_UCX)
+  # What an RDMA adapter would be asked to do.
+  headrace_add_filtered_test(shmem.none.3.direct "*" COMMAND ${mpirun} -n 3 ${suite}
+    ENVIRONMENT HEADRACE_TEST_GPU=none HEADRACE_SHMEM_LOCAL=0 HEADRACE_SHMEM_DIRECT=1 UCX_TLS=tcp,self)
+endif()

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "base/environment.hpp"
 #include "base/sizes.hpp"
 #include "shmem/arrays.hpp"
 #include "support/data.hpp"
@@ -10,6 +11,9 @@ namespace {
 using namespace std::chrono_literals;
 
 TEST_ON_EACH_HEAP(Streams);
+
+// Without an adapter, UCX imitates direct access by copies in the program's context.
+bool ucx_may_copy_gpu_memory() { return environment("HEADRACE_SHMEM_DIRECT") == "1"; }
 
 // Each step sends what the step before it received, so nothing may be read early or written late.
 TEST_P(Streams, ARingPassesDataAroundWithoutTheHost) {
@@ -90,7 +94,7 @@ TEST_P(Streams, OneThatWaitsHoldsUpNoOther) {
 
 TEST_P(Streams, APutArrivesWhileTheTargetsStreamWaitsForItAndItsThreadHoldsTheGpu) {
   const Machine::Stream stream = machine().make_stream();
-  if (!stream || pes == 1) GTEST_SKIP() << "needs a GPU and two PEs";
+  if (!stream || pes == 1 || ucx_may_copy_gpu_memory()) GTEST_SKIP() << "needs a GPU, two PEs and the proxy";
   const Array data(heap, Bytes(2 * kMiB + 1));
   const Array got(Space::device, Bytes(2 * kMiB + 1));
   const Array<std::uint64_t> signal(heap, {0});
@@ -116,7 +120,7 @@ TEST_P(Streams, APutArrivesWhileTheTargetsStreamWaitsForItAndItsThreadHoldsTheGp
 
 TEST_P(Streams, QueuedPutsLeaveWhileEveryPesThreadHoldsItsGpu) {
   const Machine::Stream stream = machine().make_stream();
-  if (!stream) GTEST_SKIP() << "needs a GPU";
+  if (!stream || ucx_may_copy_gpu_memory()) GTEST_SKIP() << "needs a GPU and the proxy";
   const Array data(heap, Bytes(6 * kMiB));
   const Array<std::uint64_t> signal(heap, {0});
   std::uint64_t round = 0;

@@ -80,7 +80,7 @@ std::string Settings::describe() const {
   line("HEADRACE_SHMEM_DEVICE_SIZE", format_size(device_bytes), "its device heap, if that is to differ");
   line("HEADRACE_SHMEM_LOCAL", share_memory ? "1" : "0", "0: use the path between nodes within a node too");
   line("HEADRACE_SHMEM_DIRECT", direct ? std::to_string(int{*direct}) : "unset",
-       "1: UCX reaches into GPU memory itself, or the job ends; 0: the proxy does");
+       "1: UCX reaches into the heaps itself, or the job ends; 0: the proxy does");
   return text;
 }
 

@@ -17,7 +17,7 @@ struct Settings {
   std::uint64_t host_bytes = 0;
   std::uint64_t device_bytes = 0;
   bool share_memory = true;
-  std::optional<bool> direct;  // Whether UCX reaches into the device heap by itself; unset is wherever that pays.
+  std::optional<bool> direct;  // Whether UCX reaches into symmetric memory itself; unset is where an adapter can.
   bool print_version = false;
   bool print_info = false;
   bool debug = false;

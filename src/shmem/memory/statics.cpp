@@ -108,10 +108,10 @@ void after_fork_in_child() {
   Executable& program = executable();
   if (!program.shared) return;
   for (const Range range : program.variables) {
-    // Running on would change the parent's variables.
+    // Running on would change the parent's variables. The mremap that UCX puts in place of libc's drops the address.
     if (copy_for_child == MAP_FAILED ||
-        ::mremap(static_cast<std::byte*>(copy_for_child) + offset_of(range.start), range.size(), range.size(),
-                 MREMAP_MAYMOVE | MREMAP_FIXED, range.address()) == MAP_FAILED) {
+        ::syscall(SYS_mremap, static_cast<std::byte*>(copy_for_child) + offset_of(range.start), range.size(),
+                  range.size(), MREMAP_MAYMOVE | MREMAP_FIXED, range.address()) == -1) {
       std::abort();
     }
   }

@@ -19,11 +19,11 @@ constexpr auto kLinger = 100us;
 
 }  // namespace
 
-// The right to use the wire. UCX calls CUDA in the thread's current context, which must not be the program's.
+// The right to use the wire. UCX needs a current CUDA context to handle GPU memory.
 class Network::Turn {
  public:
   explicit Turn(Network& network) : Turn(network, std::unique_lock(network.lock_)) {}
-  Turn(Network& network, std::unique_lock<SpinLock> lock) : lock_(std::move(lock)), entered_(network.direct_) {
+  Turn(Network& network, std::unique_lock<SpinLock> lock) : lock_(std::move(lock)), entered_(network.reached_gpu_) {
     if (entered_ != nullptr) entered_->enter_proxy();
   }
   Turn(const Turn&) = delete;
@@ -37,18 +37,19 @@ class Network::Turn {
   Accelerator* entered_;
 };
 
-Network::Network(const Job& job, const Segments& segments, Mapping statics)
+Network::Network(const Job& job, const Segments& segments, Mapping statics, std::optional<bool> direct)
     : job_(job),
       segments_(segments),
       statics_(std::move(statics)),
+      direct_(direct),
       wire_(open_wire()),
       requests_(*wire_, job.pe()),
       proxy_(*wire_, segments) {
   wire_->set_addresses(job.gather(wire_->address()));
   const Segment& heap = *segments.find(Region::host_heap);
-  wire_->set_keys(Region::host_heap, job.gather(wire_->expose({heap.start, heap.locality}, heap.size)));
+  wire_->set_keys(Region::host_heap, job.gather(make_key({heap.start, heap.locality}, heap.size)));
   if (const Segment* variables = segments.find(Region::statics)) {
-    wire_->set_keys(Region::statics, job.gather(wire_->expose({statics_.get(), variables->locality}, variables->size)));
+    wire_->set_keys(Region::statics, job.gather(make_key({statics_.get(), variables->locality}, variables->size)));
   }
   thread_ = std::thread([this] { run(); });
   ::pthread_setname_np(thread_.native_handle(), "headrace-proxy");
@@ -66,24 +67,26 @@ Network::~Network() {
   job_.barrier();
 }
 
-std::string Network::serve_device_heap(Accelerator& accelerator, std::optional<bool> direct) {
-  Proxy::DeviceSide side = proxy_.prepare(accelerator);
-  const std::lock_guard lock(lock_);
-  proxy_.install(std::move(side));
-  if (!(direct ? *direct : wire_->has_gpu_direct())) return {};
-  const Segment& heap = *segments_.find(Region::device_heap);
-  accelerator.enter_proxy();
-  std::string key = wire_->expose({heap.start, heap.locality}, heap.size);
-  accelerator.leave_proxy();
-  if (key.empty() && direct)
-    fail(Errc::unsupported, "HEADRACE_SHMEM_DIRECT is 1, but this UCX cannot register GPU memory");
-  if (!key.empty()) direct_ = &accelerator;
+std::string Network::make_key(Local memory, std::uint64_t size) {
+  if (!(direct_ ? *direct_ : wire_->has_adapter_for(memory))) return {};
+  std::string key = wire_->expose(memory, size);
+  if (key.empty() && direct_) {
+    fail(Errc::unsupported, "HEADRACE_SHMEM_DIRECT is 1, but this UCX cannot register {} memory",
+         memory.on_device() ? "GPU" : "host");
+  }
   return key;
 }
 
-std::string Network::serve_host_memory(Local memory, std::uint64_t size) {
-  const Turn turn(*this);
-  return wire_->expose(memory, size);
+std::string Network::serve_device_heap(Accelerator* accelerator) {
+  Proxy::DeviceSide side = accelerator != nullptr ? proxy_.prepare(*accelerator) : Proxy::DeviceSide{};
+  std::unique_lock lock(lock_);
+  proxy_.install(std::move(side));
+  reached_gpu_ = accelerator;
+  const Turn turn(*this, std::move(lock));
+  const Segment& heap = *segments_.find(Region::device_heap);
+  std::string key = make_key({heap.start, heap.locality}, heap.size);
+  if (key.empty()) reached_gpu_ = nullptr;
+  return key;
 }
 
 // A wire that takes no GPU memory here may not understand the keys of one that does.
@@ -92,9 +95,9 @@ void Network::set_device_keys(std::vector<std::string> keys) {
   if (!keys[job_.pe()].empty()) wire_->set_keys(Region::device_heap, std::move(keys));
 }
 
-// Other device memory belongs to the program's context, where UCX's copies could be held up for good.
+// Only the heap is registered.
 bool Network::takes_directly(Local device_memory, const Target& target) const {
-  return segments_.place_of(device_memory.address, 1) && direct_ != nullptr &&
+  return segments_.place_of(device_memory.address, 1) && reached_gpu_ != nullptr &&
          wire_->has_key(target.pe, target.place.region);
 }
 

@@ -15,16 +15,14 @@ namespace headrace::shmem {
 // thread takes over, so that others' operations end while the program computes or sleeps.
 class Network {
  public:
-  // Collective. `statics` is the mapping of the variables that the wire is to use, if they are symmetric.
-  Network(const Job& job, const Segments& segments, Mapping statics);
+  // Collective. `statics` is the mapping of the variables that the wire is to use, if they are symmetric. `direct` is
+  // as in Settings.
+  Network(const Job& job, const Segments& segments, Mapping statics, std::optional<bool> direct);
   // Collective, once every PE's operations have ended.
   ~Network();
 
-  // Readies the proxy for the device heap, and gives the heap's key. That is empty where the proxy is to do all.
-  // `direct` forces the choice.
-  std::string serve_device_heap(Accelerator& accelerator, std::optional<bool> direct);
-  // For a device heap in host memory.
-  std::string serve_host_memory(Local memory, std::uint64_t size);
+  // Readies the proxy for the device heap, and gives the heap's key. `accelerator` is null for one in host memory.
+  std::string serve_device_heap(Accelerator* accelerator);
   void set_device_keys(std::vector<std::string> keys);
   // Whether the wire moves between the target and this device memory with no staging.
   [[nodiscard]] bool takes_directly(Local device_memory, const Target& target) const;
@@ -45,6 +43,8 @@ class Network {
  private:
   class Turn;
 
+  // Empty where the proxy is to do all.
+  std::string make_key(Local memory, std::uint64_t size);
   template <class Begin>
   Ticket post(const Begin& begin);
   template <class Condition>
@@ -57,11 +57,12 @@ class Network {
   const Job& job_;
   const Segments& segments_;
   const Mapping statics_;
+  const std::optional<bool> direct_;
   const std::unique_ptr<Wire> wire_;
   Requests requests_;
   Proxy proxy_;
   SpinLock lock_;
-  Accelerator* direct_ = nullptr;  // Set where the wire itself touches GPU memory.
+  Accelerator* reached_gpu_ = nullptr;  // Set where the wire itself touches GPU memory.
   bool asleep_ = false;
   std::atomic<bool> helped_ = false;
   std::atomic<bool> stopping_ = false;

@@ -6,6 +6,8 @@ namespace headrace::shmem {
 namespace {
 
 constexpr std::uint64_t kSlots = 8;
+// The wire may tear a word, or write it twice.
+constexpr std::uint64_t kLeastBytesInPlace = 64;
 
 }  // namespace
 
@@ -23,12 +25,28 @@ bool Proxy::data_on_device(const Header& header) const {
 }
 bool Proxy::word_on_device(const Header& header) const { return header.updates && own(header.word).on_device(); }
 
+bool Proxy::serve_in_place(const Message& message) {
+  const Header& header = message.header;
+  if (header.layout.strided() || data_on_device(header) || word_on_device(header)) return false;
+  std::byte* data = own(header.place).address;
+  if (header.kind == Header::get && header.layout.bytes() >= kLeastBytesInPlace) {
+    answer(header, 0, {data, header.layout.bytes()}, nullptr);
+    return true;
+  }
+  if (message.descriptor == nullptr || header.layout.bytes() < kLeastBytesInPlace) return false;
+  wire_.receive(message, data, [this, header] {
+    if (header.updates) update_on_host(own(header.word).address, header.atomic);
+    answer(header, 0, {}, nullptr);
+  });
+  return true;
+}
+
 void Proxy::accept(Message message) {
   const Header& header = message.header;
   if (header.kind == Header::update && !word_on_device(header)) {
     return answer(header, update_on_host(own(header.word).address, header.atomic), {}, nullptr);
   }
-  waiting_.push_back(std::move(message));
+  if (!serve_in_place(message)) waiting_.push_back(std::move(message));
 }
 
 bool Proxy::advance() {

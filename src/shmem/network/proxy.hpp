@@ -40,6 +40,8 @@ class Proxy {
   [[nodiscard]] Local own(Place place) const { return segments_.at(place, segments_.pe()).here; }
   [[nodiscard]] bool data_on_device(const Header& header) const;
   [[nodiscard]] bool word_on_device(const Header& header) const;
+  // For a run of host memory, which needs no slot. False for anything else.
+  bool serve_in_place(const Message& message);
   void admit(const Message& message, std::byte* slot);
   void dispatch(const Task& task);
   void start_on_device(const Task& task);

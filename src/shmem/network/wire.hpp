@@ -47,8 +47,8 @@ class Wire {
   // By PE. Connections are made when first used.
   virtual void set_addresses(std::vector<std::string> addresses) = 0;
 
-  // Whether an adapter here reads and writes GPU memory by itself.
-  [[nodiscard]] virtual bool has_gpu_direct() const = 0;
+  // Whether an adapter here reads and writes such memory by itself.
+  [[nodiscard]] virtual bool has_adapter_for(Local memory) const = 0;
   // A key with which others read and write the memory; empty if it cannot be registered.
   virtual std::string expose(Local memory, std::uint64_t size) = 0;
   virtual void set_keys(Region region, std::vector<std::string> keys) = 0;

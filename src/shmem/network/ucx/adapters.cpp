@@ -23,7 +23,14 @@ bool has_network_device(uct_md_h domain) {
   return found;
 }
 
-bool registers_gpu_memory(uct_component_h component, const char* name) {
+// One that has no keys only pretends to register.
+bool registers(const uct_md_attr_t& domain, bool gpu_memory) {
+  if (domain.rkey_packed_size == 0) return false;
+  if (!gpu_memory) return (domain.cap.reg_mem_types & UCS_BIT(UCS_MEMORY_TYPE_HOST)) != 0;
+  return (domain.cap.reg_mem_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0 || (domain.cap.flags & kRegistersDmaBuf) != 0;
+}
+
+bool reaches(uct_component_h component, const char* name, bool gpu_memory) {
   uct_md_config_t* config = nullptr;
   if (uct_md_config_read(component, nullptr, nullptr, &config) != UCS_OK) return false;
   uct_md_h domain = nullptr;
@@ -31,17 +38,15 @@ bool registers_gpu_memory(uct_component_h component, const char* name) {
   uct_config_release(config);
   if (opened != UCS_OK) return false;
   uct_md_attr_t attributes{};
-  const bool found = uct_md_query(domain, &attributes) == UCS_OK &&
-                     ((attributes.cap.reg_mem_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) != 0 ||
-                      (attributes.cap.flags & kRegistersDmaBuf) != 0) &&
-                     has_network_device(domain);
+  const bool found =
+      uct_md_query(domain, &attributes) == UCS_OK && registers(attributes, gpu_memory) && has_network_device(domain);
   uct_md_close(domain);
   return found;
 }
 
 }  // namespace
 
-bool an_adapter_registers_gpu_memory() {
+bool an_adapter_reaches(bool gpu_memory) {
   uct_component_h* components = nullptr;
   unsigned count = 0;
   if (uct_query_components(&components, &count) != UCS_OK) return false;
@@ -54,7 +59,7 @@ bool an_adapter_registers_gpu_memory() {
     attributes.md_resources = domains.data();
     if (uct_component_query(component, &attributes) != UCS_OK) continue;
     for (const uct_md_resource_desc_t& domain : domains)
-      found = found || registers_gpu_memory(component, domain.md_name);
+      found = found || reaches(component, domain.md_name, gpu_memory);
   }
   uct_release_component_list(components);
   return found;

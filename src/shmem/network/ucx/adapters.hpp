@@ -2,8 +2,8 @@
 
 namespace headrace::shmem {
 
-// Whether one of UCX's network adapters registers GPU memory. A UCX that knows CUDA takes such memory even where none
-// does, and then copies it through the host in small pieces.
-bool an_adapter_registers_gpu_memory();
+// Whether one of UCX's network adapters reads and writes host memory, or GPU memory, with no help from its owner. UCX
+// offers that over TCP too, but then copies in small pieces, and from a GPU in the program's context.
+bool an_adapter_reaches(bool gpu_memory);
 
 }  // namespace headrace::shmem

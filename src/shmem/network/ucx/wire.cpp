@@ -64,7 +64,7 @@ class UcxWire final : public Wire {
     endpoints_.resize(addresses_.size());
   }
 
-  [[nodiscard]] bool has_gpu_direct() const override { return knows_cuda() && an_adapter_registers_gpu_memory(); }
+  [[nodiscard]] bool has_adapter_for(Local memory) const override { return an_adapter_reaches(memory.on_device()); }
 
   // The key is the memory's address, then UCX's own.
   std::string expose(Local memory, std::uint64_t size) override {
