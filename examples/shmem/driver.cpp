@@ -10,25 +10,22 @@
 
 namespace {
 
-// Rank 0's kernel, while the other ranks leave the GPU to it.
 class KernelAlone final : public Solver {
  public:
   using Solver::Solver;
 
  private:
-  void step() override {
-    if (slab.rank == 0) compute_all();
-  }
+  void step() override { compute_all(); }
 };
 
 struct Trial {
-  // From the same start each time, until the last rank has ended.
-  void run(int steps, bool timed) {
+  // From the same start each time, until the last of `ranks` has ended.
+  void run(MPI_Comm ranks, int steps, bool timed) {
     solver->restart();
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(ranks);
     const double began = MPI_Wtime();
     solver->advance(steps);
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(ranks);
     if (timed) times.push_back((MPI_Wtime() - began) / steps * 1e6);
   }
 
@@ -61,9 +58,11 @@ bool run(const Problem& problem, const Options& options) {
   const Reference reference(problem, options.shape, options.steps);
 
   for (int turn = 0; turn <= options.repeats; ++turn) {
-    kernel.run(options.steps, turn > 0);
+    // The other ranks stay off the GPU meanwhile, since they may share it.
+    if (slab.rank == 0) kernel.run(MPI_COMM_SELF, options.steps, turn > 0);
+    MPI_Barrier(MPI_COMM_WORLD);
     for (Trial& trial : trials) {
-      trial.run(options.steps, turn > 0);
+      trial.run(MPI_COMM_WORLD, options.steps, turn > 0);
       trial.right &= reference.matches(slab, trial.solver->result());
       MPI_Allreduce(MPI_IN_PLACE, &trial.right, 1, MPI_CXX_BOOL, MPI_LAND, MPI_COMM_WORLD);
     }
