@@ -9,12 +9,15 @@ two=("$root/scripts/mpirun" -n 2)
 
 "$build/headrace-oshcc" -O2 "$root/benchmarks/shmem/host.c" -o "$scratch/headrace"
 oshcc -O2 "$root/benchmarks/shmem/host.c" -o "$scratch/open-mpi"
-for _ in 1 2 3; do
-  echo "== The host heap: Headrace, then Open MPI's OpenSHMEM"
-  "${two[@]}" --bind-to core "$scratch/headrace" >"$scratch/ours"
+for _ in {1..15}; do
+  "${two[@]}" --bind-to core "$scratch/headrace" >>"$scratch/ours"
   # With its memory hooks, Open MPI's crashes at exit.
-  "${two[@]}" --bind-to core --mca memory ^patcher "$scratch/open-mpi" >"$scratch/theirs"
-  paste "$scratch/ours" "$scratch/theirs" | awk -F '\t' '{ printf "  %-22s %-5s %8s %8s\n", $1, $2, $3, $6 }'
+  "${two[@]}" --bind-to core --mca memory ^patcher "$scratch/open-mpi" >>"$scratch/theirs"
+done
+summarize() { awk -F '\t' -v name="$1" '$1 == name { print $2 }' "$2" | sort -g | xargs | awk '{ print $8, "(" $1, "to", $15 ")" }'; }
+echo "== The host heap, median (range) of 15 runs: Headrace, then Open MPI's OpenSHMEM"
+cut -f 1 "$scratch/ours" | awk '!seen[$0]++' | while read -r name; do
+  printf '  %-28s%-24s%s\n' "$name" "$(summarize "$name" "$scratch/ours")" "$(summarize "$name" "$scratch/theirs")"
 done
 
 if nvidia-smi -L &>/dev/null; then

@@ -1,5 +1,5 @@
 /* The host heap between two PEs. It is standard OpenSHMEM 1.4, so that one source is built against each library.
-   Prints a name, a unit and the median of each figure. */
+   Prints the name and the median of each figure. */
 
 #define _POSIX_C_SOURCE 200809L
 #include <shmem.h>
@@ -54,16 +54,16 @@ int main(void) {
   block = shmem_align(4096, kLarge);
   local = memset(aligned_alloc(4096, kLarge), 1, kLarge);
   if (shmem_my_pe() == 0) {
-    printf("8-byte put\tns\t%.1f\n", nanoseconds(put_alone, 20000));
-    printf("8-byte put and quiet\tns\t%.1f\n", nanoseconds(put, 20000));
-    printf("8-byte get\tns\t%.1f\n", nanoseconds(get, 20000));
-    printf("fetch-add\tns\t%.1f\n", nanoseconds(fetch_add, 20000));
-    printf("1 MiB put and quiet\tGB/s\t%.1f\n", kLarge / nanoseconds(put_large, 100));
-    printf("1 MiB get\tGB/s\t%.1f\n", kLarge / nanoseconds(get_large, 100));
+    printf("8-byte put, ns\t%.1f\n", nanoseconds(put_alone, 20000));
+    printf("8-byte put and quiet, ns\t%.1f\n", nanoseconds(put, 20000));
+    printf("8-byte get, ns\t%.1f\n", nanoseconds(get, 20000));
+    printf("fetch-add, ns\t%.1f\n", nanoseconds(fetch_add, 20000));
+    printf("1 MiB put and quiet, GB/s\t%.1f\n", kLarge / nanoseconds(put_large, 100));
+    printf("1 MiB get, GB/s\t%.1f\n", kLarge / nanoseconds(get_large, 100));
   }
   shmem_barrier_all();
   const double barrier = nanoseconds(shmem_barrier_all, 2000);
-  if (shmem_my_pe() == 0) printf("barrier\tns\t%.0f\n", barrier);
+  if (shmem_my_pe() == 0) printf("barrier, ns\t%.0f\n", barrier);
   shmem_finalize();
   return 0;
 }

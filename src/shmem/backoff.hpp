@@ -20,13 +20,13 @@ class Backoff {
     sleeping_ = now - start_ > 3ms;
     if (sleeping_) {
       std::this_thread::sleep_for(now - start_ < 50ms ? 20us : 500us);
-    } else {
+    } else if (now - start_ > 500ns) {
       std::this_thread::yield();
     }
   }
 
  private:
-  static constexpr std::uint64_t kSpins = 16;
+  static constexpr std::uint64_t kSpins = 8;
 
   std::uint64_t polls_ = 0;
   std::chrono::steady_clock::time_point start_;

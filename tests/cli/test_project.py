@@ -22,7 +22,7 @@ def test_the_examples_build_against_an_installation(headrace, prefix):
         ["cmake", "-G", "Ninja", "-S", ROOT / "examples", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}"], check=True
     )
     subprocess.run(["cmake", "--build", "build"], check=True)
-    for example in ("himeno", "smith_waterman", "stencil2d"):
+    for example in ("himeno", "smith_waterman", "stencil2d", "lbm"):
         assert Path("build", example).exists() == (BUILD / "examples" / example).exists()
 
     put("tree/file", b"Hello World!")

@@ -54,7 +54,10 @@ int main(int argc, char** argv) {
   using namespace headrace::test;
   set_up_harness(&argc, argv);
   const auto made = make_machine(headrace::environment("HEADRACE_TEST_GPU").value_or("strict"));
-  if (!made) return std::puts("There is no GPU."), 77;
+  if (!made) {
+    std::puts("There is no GPU.");
+    return headrace::environment("HEADRACE_REQUIRE_GPU") ? 1 : 77;
+  }
   chosen = made.get();
   headrace::shmem::Runtime::start(made->accelerator());
   testing::TestEventListeners& listeners = testing::UnitTest::GetInstance()->listeners();
