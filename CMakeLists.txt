@@ -19,6 +19,9 @@ find_package(hwy 1.0 REQUIRED)
 find_package(zstd 1.5 REQUIRED)
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
+find_path(HEADRACE_ISAL_INCLUDE isa-l/erasure_code.h REQUIRED)
+find_library(HEADRACE_ISAL isal REQUIRED)
 
 include(cmake/Libraries.cmake)
 

@@ -1,4 +1,5 @@
 find_package(benchmark REQUIRED)
+add_subdirectory(codes)
 
 add_executable(headrace_benchmarks kernels.cpp)
 target_link_libraries(headrace_benchmarks PRIVATE headrace_objects benchmark::benchmark)

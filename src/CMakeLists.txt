@@ -16,21 +16,6 @@ add_library(headrace_objects OBJECT
   device/host/host.cpp
   device/host/mapped_arena.cpp
   device/pinned_pool.cpp
-  kernels/chunking.cpp
-  kernels/cutter.cpp
-  kernels/hash_queue.cpp
-  kernels/hashing.cpp
-  kernels/host/backend.cpp
-  kernels/host/blake3.cpp
-  kernels/host/blake3_simd.cpp
-  kernels/host/gear_simd.cpp
-  kernels/xet_hasher.cpp
-  kernels/host/plane_coder.cpp
-  kernels/host/planes.cpp
-  kernels/host/planes_simd.cpp
-  kernels/host/rans_simd.cpp
-  kernels/moves.cpp
-  kernels/plane_coder.cpp
   transfer/extents.cpp
   transfer/file.cpp
   transfer/files/crew.cpp
@@ -47,73 +32,15 @@ add_library(headrace_objects OBJECT
   transfer/tuning/memory.cpp
   transfer/tuning/planner.cpp
   transfer/tuning/tuner.cpp
-  store/chunks/chunk_reader.cpp
-  store/chunks/chunk_writer.cpp
-  store/chunks/codec.cpp
-  store/chunks/index.cpp
-  store/chunks/merge.cpp
-  store/chunks/pack.cpp
-  store/chunks/pack_writer.cpp
-  store/chunks/run.cpp
-  store/copy.cpp
-  store/disk/config.cpp
-  store/disk/disk.cpp
-  store/disk/lease.cpp
-  store/disk/posix_disk.cpp
-  store/disk/process.cpp
-  store/disk/wire.cpp
-  store/input/batch_reader.cpp
-  store/input/choose_device.cpp
-  store/input/chunked_reader.cpp
-  store/input/files.cpp
-  store/restore/conflicts.cpp
-  store/restore/file_writer.cpp
-  store/restore/place.cpp
-  store/restore/restore.cpp
-  store/restore/selection.cpp
-  store/restore/state_files.cpp
-  store/save/contents.cpp
-  store/save/counterparts.cpp
-  store/save/describe.cpp
-  store/save/exclusions.cpp
-  store/save/opener.cpp
-  store/save/save.cpp
-  store/save/scan.cpp
-  store/save/typed_files.cpp
-  store/snapshots/catalog.cpp
-  store/snapshots/name.cpp
-  store/snapshots/publish.cpp
-  store/snapshots/record.cpp
-  store/state/checkpointer.cpp
-  store/state/joint.cpp
-  store/state/layout.cpp
-  store/state/open_checkpoint.cpp
-  store/state/reserve.cpp
-  store/state/save_queue.cpp
-  store/state/shards.cpp
-  store/state/sources.cpp
-  store/store.cpp
-  store/tree/browse.cpp
-  store/tree/chunk_list.cpp
-  store/tree/entry.cpp
-  store/tree/sharding.cpp
-  store/typed/encoding.cpp
-  store/typed/fetch.cpp
-  store/typed/lanes.cpp
-  store/typed/typed_reader.cpp
-  store/typed/typed_writer.cpp
-  store/upkeep/costs.cpp
-  store/upkeep/gc.cpp
-  store/upkeep/marks.cpp
-  store/upkeep/rebase.cpp
-  store/upkeep/rescue.cpp
-  store/upkeep/retirement.cpp
-  store/upkeep/verify.cpp
 )
 add_subdirectory(flow)
 add_subdirectory(formats)
+add_subdirectory(kernels)
+add_subdirectory(store)
 target_include_directories(headrace_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(headrace_objects PUBLIC fmt::fmt hwy::hwy nlohmann_json::nlohmann_json zstd::libzstd_shared Threads::Threads)
+target_link_libraries(headrace_objects PUBLIC
+  fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenSSL::Crypto ${HEADRACE_ISAL} zstd::libzstd_shared Threads::Threads)
+target_include_directories(headrace_objects SYSTEM PUBLIC ${HEADRACE_ISAL_INCLUDE})
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS HEADRACE_VERSION="${PROJECT_VERSION}")
 # The vector kernels keep vectors in arrays, which vectors of run-time size do not allow; Arm uses NEON.
 set_source_files_properties(
@@ -128,19 +55,12 @@ if(HEADRACE_HAS_CUDA)
     device/cuda/arenas.cpp
     device/cuda/cuda.cpp
     device/cuda/driver.cpp
-    kernels/cuda/backend.cpp
-    kernels/cuda/blake3.cu
-    kernels/cuda/gear.cu
-    kernels/cuda/moves.cu
-    kernels/cuda/plane_coder.cpp
-    kernels/cuda/planes_decode.cu
-    kernels/cuda/planes_encode.cu
     transfer/streams/cuda/copier.cu
   )
   # Static, so that the library also loads where there is no CUDA at all.
   target_link_libraries(headrace_objects PUBLIC CUDA::cudart_static ${CMAKE_DL_LIBS})
 else()
-  target_sources(headrace_objects PRIVATE device/cuda/absent.cpp kernels/cuda/absent.cpp transfer/streams/cuda/absent.cpp)
+  target_sources(headrace_objects PRIVATE device/cuda/absent.cpp transfer/streams/cuda/absent.cpp)
 endif()
 
 headrace_add_library(headrace headrace)

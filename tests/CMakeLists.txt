@@ -13,25 +13,9 @@ if(HEADRACE_HAS_CUDA)
 endif()
 
 add_executable(headrace_tests
-  ${PROJECT_SOURCE_DIR}/src/kernels/reference/planes.cpp
-  ${PROJECT_SOURCE_DIR}/src/kernels/reference/reference.cpp
   base/text_test.cpp
   base/threads_test.cpp
   device/device_test.cpp
-  kernels/blake3_test.cpp
-  kernels/chunking_test.cpp
-  kernels/moves_test.cpp
-  kernels/planes_test.cpp
-  store/capture_test.cpp
-  store/checkpoint_test.cpp
-  store/concurrency_test.cpp
-  store/crash_test.cpp
-  store/damage_test.cpp
-  store/delta_test.cpp
-  store/files_test.cpp
-  store/index_test.cpp
-  store/save_test.cpp
-  store/tree_test.cpp
   support/main.cpp
   support/store_fixture.cpp
   transfer/extents_test.cpp
@@ -41,6 +25,8 @@ add_executable(headrace_tests
 )
 add_subdirectory(flow)
 add_subdirectory(formats)
+add_subdirectory(kernels)
+add_subdirectory(store)
 target_link_libraries(headrace_tests PRIVATE headrace_test_support headrace_objects)
 gtest_discover_tests(headrace_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS unit TIMEOUT 600)
 

@@ -1,0 +1,12 @@
+target_sources(headrace_tests PRIVATE
+  capture_test.cpp
+  checkpoint_test.cpp
+  concurrency_test.cpp
+  crash_test.cpp
+  damage_test.cpp
+  delta_test.cpp
+  files_test.cpp
+  index_test.cpp
+  save_test.cpp
+  tree_test.cpp
+)
