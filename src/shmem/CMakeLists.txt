@@ -54,6 +54,8 @@ endif()
 
 headrace_add_library(headrace-shmem shmem)
 target_link_libraries(headrace-shmem PRIVATE headrace headrace_shmem_objects)
+# Its exit handlers and threads outlive a dlclose.
+target_link_options(headrace-shmem PRIVATE LINKER:-z,nodelete)
 # A folder of its own keeps our <shmem.h> apart from that of Open MPI.
 target_include_directories(headrace-shmem INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/headrace/shmem>)
 

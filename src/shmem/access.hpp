@@ -53,7 +53,11 @@ class Access {
   template <class Condition>
   void wait_until(const Condition& condition) {
     for (Backoff backoff; !condition(); backoff.pause()) {
-      if (network_ != nullptr && backoff.eager() && network_->help()) backoff.reset();
+      if (!backoff.eager()) {
+        help_launcher();  // Another PE may be waiting in MPI for this one.
+      } else if (network_ != nullptr && network_->help()) {
+        backoff.reset();
+      }
     }
   }
   // For a program that polls by itself.

@@ -28,7 +28,7 @@ std::optional<Accelerator::Heap> make_heap(Gpu& gpu, std::uint64_t capacity) {
 Mapping map_neighbour(Gpu& gpu, int pe, const PosixFile& handle, std::uint64_t size) try {
   return gpu.number() < 0 ? map_file(handle, size) : gpu.accelerator().map_heap(handle, size);
 } catch (const Error& error) {
-  fail(error.code(), "{} (PE {}); HEADRACE_SHMEM_LOCAL=0 joins GPUs that have no peer access", error.what(), pe);
+  fail(error.code(), "{} (PE {}); HEADRACE_SHMEM_LOCAL=0 joins such GPUs", error.what(), pe);
 }
 
 // Through our own memory, as the program's MPI may not allow a call from this thread.

@@ -2,8 +2,6 @@
 
 #include <pthread.h>
 
-#include <cstdio>
-
 #include "shmem/memory/control.hpp"
 
 namespace headrace::shmem {
@@ -30,7 +28,7 @@ void GlobalExit::watch() try {
   while (!wake_.wait_for(lock, 100ms, [&] { return stopping_; })) {
     const auto caller = static_cast<int>(load_word(&control.ended_by, sizeof(long))) - 1;
     if (caller < 0) continue;
-    std::fflush(nullptr);
+    if (caller != segments.pe()) flush_files();
     return access_.notify(segments.locate(&control.flushed, sizeof(long), caller), {Atomic::add, sizeof(long), 1});
   }
 } catch (...) {
@@ -38,7 +36,7 @@ void GlobalExit::watch() try {
 }
 
 // A PE that is stuck, perhaps in a read that holds a file's lock, does not keep the job alive.
-void GlobalExit::end_job(int status) {
+void GlobalExit::begin(int status) {
   const Segments& segments = access_.segments();
   HostControl& control = host_control(segments);
   for (int pe = 0; pe < segments.pes(); ++pe) {
@@ -50,7 +48,10 @@ void GlobalExit::end_job(int status) {
     return load_word(&control.flushed, sizeof(long)) == static_cast<std::uint64_t>(segments.pes()) ||
            std::chrono::steady_clock::now() > deadline;
   });
-  abort_job(status);
+  std::thread([status] {
+    std::this_thread::sleep_for(10s);
+    abort_job(status);
+  }).detach();
 }
 
 }  // namespace headrace::shmem

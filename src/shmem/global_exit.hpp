@@ -14,7 +14,8 @@ class GlobalExit {
   explicit GlobalExit(Access& access);
   ~GlobalExit();
 
-  [[noreturn]] void end_job(int status);
+  // Returns once they have written it out. The job then ends within seconds, whatever the caller's exit handlers do.
+  void begin(int status);
 
  private:
   void watch();

@@ -27,6 +27,11 @@ inline bool is_word(const void* address, std::uint64_t bytes) {
 // Programs wait for words that puts write. memmove may store a word twice, and so undo the waiter's own reset of it.
 inline void copy_bytes(void* to, const void* from, std::uint64_t bytes) {
   if (is_word(to, bytes) && is_word(from, bytes)) return store_word(to, load_word(from, bytes), bytes);
+  if (bytes == 2 && (reinterpret_cast<std::uintptr_t>(to) & 1) == 0) {
+    std::uint16_t value = 0;
+    std::memcpy(&value, from, sizeof value);
+    return __atomic_store_n(static_cast<std::uint16_t*>(to), value, __ATOMIC_RELEASE);
+  }
   std::memmove(to, from, bytes);
 }
 

@@ -17,14 +17,19 @@ struct Identity {
   pid_t process = 0;
   int pe = 0;
   int pes = 0;
+  std::atomic<bool> alone = false;
+  std::optional<int> global_status;
+  const Mapping* host_heap = nullptr;  // Never freed.
 } identity;
+
+__attribute__((destructor)) void on_unload() { Runtime::unload(); }
 
 }  // namespace
 
 // Exit handlers run last first, so the one that is added once CUDA has started runs while CUDA still works.
 Runtime::Runtime(std::unique_ptr<Accelerator> found)
     : accelerator(std::move(found)),
-      gpu(accelerator.get(), segments, [] { ::on_exit(on_exit, nullptr); }),
+      gpu(accelerator.get(), segments, [] { ::on_exit(stop_before_gpu, nullptr); }),
       network(std::ssize(neighbours.pes()) == job.size()
                   ? nullptr
                   : std::make_unique<Network>(job, segments, host_regions.statics, settings.direct)),
@@ -36,8 +41,10 @@ void Runtime::start(std::unique_ptr<Accelerator> accelerator) {
   if (running != nullptr) return;
   if (identity.process != 0) refuse_call();
   running = new Runtime(std::move(accelerator));
-  identity = {::getpid(), running->job.pe(), running->job.size()};
-  ::on_exit(on_exit, nullptr);
+  identity.process = ::getpid();
+  identity.pe = running->job.pe();
+  identity.pes = running->job.size();
+  ::on_exit(note_exit, nullptr);
   running->announce();
   running->teams.world().sync();
 }
@@ -64,9 +71,41 @@ void Runtime::stop() {
   delete std::exchange(running, nullptr);
 }
 
+void Runtime::exit_globally(int status) {
+  Runtime& runtime = get();
+  // A second caller waits here for the end. An exit handler that calls again does not.
+  static std::recursive_mutex first;
+  first.lock();
+  if (identity.global_status) abort_job(*identity.global_status);
+  identity.global_status = status;
+  identity.alone = true;
+  runtime.global_exit.begin(status);
+  std::exit(status);  // NOLINT(concurrency-mt-unsafe): the specification asks for what exit does.
+}
+
+bool Runtime::is_alone() { return identity.alone; }
+
 // After a failure the launcher ends the other PEs, which may be anywhere but at a barrier.
-void Runtime::on_exit(int status, void* /*unused*/) try {
-  if (::getpid() != identity.process || (running != nullptr && status != 0)) return;
+void Runtime::note_exit(int status, void* /*unused*/) {
+  if (::getpid() != identity.process || (running != nullptr && status != 0)) identity.alone = true;
+}
+
+// Other PEs may use the device heap until the last barrier, so that cannot wait for the program's destructors. They can
+// still read the host heap.
+void Runtime::stop_before_gpu(int status, void* /*unused*/) try {
+  note_exit(status, nullptr);
+  if (identity.alone || running == nullptr) return;
+  identity.host_heap = new Mapping(running->segments.find(Region::host_heap)->mappings[identity.pe]);
+  stop();
+  identity.alone = true;
+} catch (...) {
+  fail_job("exit");
+}
+
+void Runtime::unload() noexcept try {
+  if (::getpid() != identity.process) return;
+  if (identity.global_status) abort_job(*identity.global_status);
+  if (identity.alone && running != nullptr) return;
   stop();
   leave_launcher();
 } catch (...) {

@@ -13,6 +13,13 @@ struct Runtime {
   static void start(std::unique_ptr<Accelerator> accelerator);
   // Collective. Does nothing the second time. A process that exits with status 0 does this if the program has not.
   static void stop();
+  // Has the other PEs write out their files, exits as exit() does, and then ends them.
+  [[noreturn]] static void exit_globally(int status);
+  // Whether the process is exiting, and the other PEs will join no more of its collective calls. Its exit handlers may
+  // still free blocks and finalize, to no effect.
+  static bool is_alone();
+  // For the library's destructor, which runs after those of the program.
+  static void unload() noexcept;
 
   // Throws Errc::invalid_argument unless it is running.
   static Runtime& get() {
@@ -40,7 +47,8 @@ struct Runtime {
  private:
   explicit Runtime(std::unique_ptr<Accelerator> found);
   [[noreturn]] static void refuse_call();
-  static void on_exit(int status, void* /*unused*/);
+  static void note_exit(int status, void* /*unused*/);
+  static void stop_before_gpu(int status, void* /*unused*/);
   void announce() const;
 
   static inline Runtime* running = nullptr;

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,12 +12,16 @@ from helpers import ROOT, built, mpirun
 MIB = 1 << 20
 
 
+def build(path, *flags):
+    warnings = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+    source = ROOT / "tests/shmem/scenarios.c"
+    subprocess.run([built("headrace-oshcc"), *warnings, *flags, source, "-o", path], check=True)
+    return path
+
+
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    path = tmp_path_factory.mktemp("shmem") / "scenarios"
-    flags = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-    subprocess.run([built("headrace-oshcc"), *flags, ROOT / "tests/shmem/scenarios.c", "-o", path], check=True)
-    return path
+    return build(tmp_path_factory.mktemp("shmem") / "scenarios")
 
 
 @pytest.fixture(params=["shared memory", "network"])
@@ -88,6 +93,45 @@ def test_a_process_that_dies_ends_the_job_and_leaves_no_file(program, each_path,
 def test_a_global_exit_gives_its_status_and_keeps_what_every_pe_wrote(program, each_path):
     assert mpirun(3, program, "global_exit").returncode == 7
     assert [Path(f"unflushed-{pe}").read_text() for pe in range(3)] == ["kept"] * 3
+
+
+@pytest.mark.parametrize(("how", "status", "cleaned"), [("together", 0, 3), ("globally", 7, 1), ("failing", 7, 1)])
+def test_the_programs_exit_handlers_may_read_free_and_finalize(program, each_path, how, status, cleaned):
+    result = mpirun(3, program, "exit", how)
+    assert (result.returncode, result.stdout.splitlines()) == (status, ["cleaned 3"] * cleaned), result.stderr
+
+
+def test_a_wait_lets_the_programs_mpi_messages_move(program, monkeypatch):
+    monkeypatch.setenv("OMPI_MCA_btl_vader_single_copy_mechanism", "none")
+    result = mpirun(2, program, "pending")
+    assert result.returncode == 0, result.stderr
+
+
+def test_different_executables_share_their_heaps_but_not_their_variables(program, tmp_path):
+    assert mpirun(2, program, "reach").stdout.splitlines() == ["1 1 1"] * 2
+    other = build(tmp_path / "other", "-DCONSTANT=43")
+    assert mpirun(1, program, "reach", ":", "-n", 1, other, "reach").stdout.splitlines() == ["0 0 1"] * 2
+
+
+LOADS_LATE = """
+import ctypes, sys, threading
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+shmem = ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
+shmem.shmem_malloc.restype = ctypes.c_void_p
+shmem.shmem_init()
+block = ctypes.c_void_p(shmem.shmem_malloc(ctypes.c_size_t(8)))
+shmem.shmem_int_p(block, 5, 1 - shmem.shmem_my_pe())
+shmem.shmem_barrier_all()
+maps = open("/proc/self/maps").read()
+sys.stdout.write(f"{shmem.shmem_int_g(block, 0)} {maps.count('memfd:headrace-shmem')}\\n")
+"""
+
+
+def test_a_library_loaded_among_threads_leaves_the_variables_where_they_are(monkeypatch):
+    monkeypatch.delenv("HEADRACE_SHMEM_LOCAL", raising=False)
+    result = mpirun(2, sys.executable, "-c", LOADS_LATE, built("libheadrace-shmem.so"))
+    # The two host heaps are all that is mapped.
+    assert (result.returncode, result.stdout.splitlines()) == (0, ["5 2"] * 2), result.stderr
 
 
 def test_a_forked_child_has_variables_of_its_own(program, each_path):

@@ -32,6 +32,8 @@ class Machine {
 
   // Calls that may hold up every other in the program's context until its streams have drained. Each may be made once.
   virtual std::vector<std::function<void(const Stream&)>> prepare_hazards() = 0;
+  // Calls `meanwhile` as a CUDA graph is recorded in the default mode, and throws if that ruined the graph.
+  virtual void record_graph(const std::function<void()>& meanwhile) { meanwhile(); }
 };
 
 Machine& machine();

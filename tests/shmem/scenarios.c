@@ -2,6 +2,7 @@
 
 #define _GNU_SOURCE
 #include <mpi.h>
+#include <pthread.h>
 #include <shmemx.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,7 +15,10 @@
 
 static long counter = 5;
 static long words[SHMEM_SYNC_SIZE];
-static const int constant = 42;
+#ifndef CONSTANT
+#define CONSTANT 42
+#endif
+static const int constant = CONSTANT;
 
 static int is(const char* a, const char* b) { return strcmp(a, b) == 0; }
 
@@ -99,13 +103,58 @@ static void fork_a_child(void) {
   count();
 }
 
+static long* late_block;
+
+/* Is registered before shmem_init, as the destructor of a global object is. */
+static void clean_up(void) {
+  printf("cleaned %ld\n", *late_block);
+  shmem_free(late_block);
+  shmem_finalize();
+}
+
+static void exit_with_a_block(const char* how) {
+  late_block = shmem_malloc(sizeof *late_block);
+  *late_block = 3;
+  REQUIRE(shmem_malloc_with_hints(8, SHMEMX_MALLOC_DEVICE) != NULL);
+  if (is(how, "together")) exit(0);
+  if (shmem_my_pe() != 1) sleep(600);
+  if (is(how, "globally")) shmem_global_exit(7);
+  exit(7);
+}
+
+static void* read_for_ever(void* file) {
+  char line[8];
+  return fgets(line, sizeof line, file);
+}
+
 static void end_the_job(void) {
+  int ends[2];
+  pthread_t reader;
+  REQUIRE(pipe(ends) == 0 && pthread_create(&reader, NULL, read_for_ever, fdopen(ends[0], "r")) == 0);
   char name[32];
   snprintf(name, sizeof name, "unflushed-%d", shmem_my_pe());
   fputs("kept", fopen(name, "w"));
   shmem_barrier_all();
   if (shmem_my_pe() == 1) shmem_global_exit(7);
   sleep(600);
+}
+
+/* The message is too long to leave before its receiver asks for it. */
+static void wait_with_a_message_pending(void) {
+  enum { kBytes = 8 << 20 };
+  char* message = calloc(kBytes, 1);
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (shmem_my_pe() == 0) MPI_Isend(message, kBytes, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
+  if (shmem_my_pe() == 1) MPI_Recv(message, kBytes, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  shmem_barrier_all();
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  free(message);
+}
+
+static void say_what_is_reached(void) {
+  const int other = 1 - shmem_my_pe();
+  printf("%d %d %d\n", shmem_pe_accessible(other), shmem_addr_accessible(&counter, other),
+         shmem_addr_accessible(shmem_malloc(8), other));
 }
 
 static void hold_a_heap(void) {
@@ -120,7 +169,11 @@ int main(int argc, char** argv) {
   const char* name = argv[1];
   if (is(name, "coexist")) return coexist(argv[2]), 0;
   if (is(name, "before_init")) shmem_long_p(&counter, 1, 0);
+  if (is(name, "exit")) atexit(clean_up);
   shmem_init();
+  if (is(name, "exit")) exit_with_a_block(argv[2]);
+  if (is(name, "pending")) wait_with_a_message_pending();
+  if (is(name, "reach")) say_what_is_reached();
   if (is(name, "mistake")) make_mistake(argv[2]);
   if (is(name, "count")) count();
   if (is(name, "fork")) fork_a_child();

@@ -118,6 +118,17 @@ TEST_P(Streams, APutArrivesWhileTheTargetsStreamWaitsForItAndItsThreadHoldsTheGp
   }
 }
 
+TEST_P(Streams, APutArrivesWhileTheTargetRecordsAGraph) {
+  const Array data(heap, Bytes(2 * kMiB + 1));
+  const Bytes contents = random_bytes(2 * kMiB + 1, 1);
+  machine().record_graph([&] {
+    shmem_barrier_all();
+    shmem_putmem(data.data(), contents.data(), contents.size(), next);
+    shmem_barrier_all();
+  });
+  EXPECT_TRUE(data.holds(contents));
+}
+
 TEST_P(Streams, QueuedPutsLeaveWhileEveryPesThreadHoldsItsGpu) {
   const Machine::Stream stream = machine().make_stream();
   if (!stream || ucx_may_copy_gpu_memory()) GTEST_SKIP() << "needs a GPU and the proxy";

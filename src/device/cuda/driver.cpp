@@ -24,6 +24,7 @@ const Driver& Driver::get() {
     look_up(library, "cuDevicePrimaryCtxRetain", found.retain_context);
     look_up(library, "cuCtxPushCurrent_v2", found.push_context);
     look_up(library, "cuCtxPopCurrent_v2", found.pop_context);
+    look_up(library, "cuThreadExchangeStreamCaptureMode", found.exchange_capture_mode);
     look_up(library, "cuCtxCreate_v2", found.create_context);
     look_up(library, "cuCtxDestroy_v2", found.destroy_context);
     look_up(library, "cuDeviceGetAttribute", found.device_attribute);
@@ -44,6 +45,7 @@ const Driver& Driver::get() {
     look_up(library, "cuMemSetAccess", found.set_access);
     look_up(library, "cuMemExportToShareableHandle", found.export_memory);
     look_up(library, "cuMemImportFromShareableHandle", found.import_memory);
+    look_up(library, "cuMemGetAllocationPropertiesFromHandle", found.memory_properties);
     return found;
   }();
   return driver;

@@ -18,6 +18,7 @@ struct HEADRACE_INTERNAL Driver {
   decltype(&cuDevicePrimaryCtxRetain) retain_context;
   decltype(&cuCtxPushCurrent) push_context;
   decltype(&cuCtxPopCurrent) pop_context;
+  decltype(&cuThreadExchangeStreamCaptureMode) exchange_capture_mode;
   CUresult (*create_context)(CUcontext*, unsigned flags, CUdevice);
   decltype(&cuCtxDestroy) destroy_context;
   decltype(&cuDeviceGetAttribute) device_attribute;
@@ -38,22 +39,30 @@ struct HEADRACE_INTERNAL Driver {
   decltype(&cuMemSetAccess) set_access;
   decltype(&cuMemExportToShareableHandle) export_memory;
   decltype(&cuMemImportFromShareableHandle) import_memory;
+  decltype(&cuMemGetAllocationPropertiesFromHandle) memory_properties;
 };
 
 // Makes a context current and then gives the thread back as it was. cudaSetDevice cannot do the second half: on a
 // thread that had no context it would start one on GPU 0. A failure shows in the calls made inside the scope.
+//
+// While any thread of the program records a CUDA graph, CUDA by default refuses allocations and waits in all others,
+// and ruins the recording. Ours concern no stream that is being recorded, so the scope allows them.
 class ContextScope {
  public:
-  explicit ContextScope(CUcontext context) : pushed_(Driver::get().push_context(context) == CUDA_SUCCESS) {}
+  explicit ContextScope(CUcontext context) : pushed_(Driver::get().push_context(context) == CUDA_SUCCESS) {
+    Driver::get().exchange_capture_mode(&other_mode_);
+  }
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
   ~ContextScope() {
+    Driver::get().exchange_capture_mode(&other_mode_);
     CUcontext popped = nullptr;
     if (pushed_) Driver::get().pop_context(&popped);
   }
 
  private:
   bool pushed_;
+  CUstreamCaptureMode other_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 // Clears a failure, which the next kernel launch would otherwise report again.

@@ -20,11 +20,14 @@ void* on_align(size_t alignment, size_t size) {
   return Runtime::get().heaps.allocate(Region::host_heap, size, alignment);
 }
 void* on_realloc(void* ptr, size_t size) { return Runtime::get().heaps.reallocate(ptr, size); }
-void on_free(void* ptr) { Runtime::get().heaps.release(ptr); }
+void on_free(void* ptr) {
+  if (!Runtime::is_alone()) Runtime::get().heaps.release(ptr);
+}
 
 int on_addr_accessible(const void* addr, int pe) {
-  return static_cast<int>(on_pe_accessible(pe) != 0 &&
-                          (Runtime::get().segments.place_of(addr, 1) || are_constants(addr, 1)));
+  const Segments& segments = Runtime::get().segments;
+  const bool readable = segments.find(Region::statics) != nullptr && are_constants(addr, 1);
+  return static_cast<int>(pe >= 0 && pe < segments.pes() && (readable || segments.place_of(addr, 1)));
 }
 
 void* on_ptr(const void* dest, int pe) {

@@ -22,12 +22,17 @@ void on_query_thread(int* provided) {
   *provided = SHMEM_THREAD_MULTIPLE;
 }
 
-void on_finalize() { Runtime::stop(); }
-void on_global_exit(int status) { Runtime::get().global_exit.end_job(status); }
+void on_finalize() {
+  if (!Runtime::is_alone()) Runtime::stop();
+}
+void on_global_exit(int status) { Runtime::exit_globally(status); }
 
 int on_my_pe() { return Runtime::pe(); }
 int on_n_pes() { return Runtime::pes(); }
-int on_pe_accessible(int pe) { return static_cast<int>(pe < Runtime::get().job.size() && pe >= 0); }
+int on_pe_accessible(int pe) {
+  const Runtime& runtime = Runtime::get();
+  return static_cast<int>(pe >= 0 && pe < runtime.job.size() && runtime.host_regions.same_executable[pe]);
+}
 
 void on_info_get_version(int* major, int* minor) {
   *major = SHMEM_MAJOR_VERSION;

@@ -75,7 +75,7 @@ class Accelerator {
   // Waits for all that the program has queued.
   virtual void synchronize() = 0;
 
-  // Between these, the calling thread's own CUDA calls go to the proxy's context.
+  // Between these, the calling thread's own CUDA calls go to the proxy's context. One thread at a time.
   virtual void enter_proxy() = 0;
   virtual void leave_proxy() = 0;
 };

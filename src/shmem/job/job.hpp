@@ -30,6 +30,12 @@ class Job {
 // Ends MPI if the library started it and the program has not ended it. For a process that is exiting.
 void leave_launcher();
 
+// Lets the program's pending MPI messages move on, if its thread level allows a call from this thread.
+void help_launcher();
+
+// Writes out the buffers of all C streams. False after a second: a thread that reads from one holds its lock.
+bool flush_files() noexcept;
+
 // Ends every process of the job, from any thread and at any time.
 [[noreturn]] void abort_job(int status) noexcept;
 // A line on standard error, with this process's number if it has one.

@@ -10,7 +10,8 @@ namespace {
 
 struct Wishes {
   Capacities capacities;
-  std::uint64_t statics;
+  std::uint64_t executable;
+  std::uint64_t statics;  // Their size; 0 where they have not moved.
 };
 
 Segment share(const Job& job, const Neighbours& neighbours, const PosixFile& file, Mapping own, std::uint64_t size,
@@ -27,16 +28,18 @@ Segment share(const Job& job, const Neighbours& neighbours, const PosixFile& fil
 
 HostRegions share_host_regions(const Job& job, const Neighbours& neighbours, const Settings& settings,
                                Segments& segments) {
-  const Statics& statics = share_statics();
-  const Wishes own{{settings.host_bytes, settings.device_bytes}, statics.size};
+  const Statics* statics = shared_statics();
+  const Wishes own{
+      {settings.host_bytes, settings.device_bytes}, executable_identity(), statics != nullptr ? statics->size : 0};
   HostRegions regions{};
-  bool alike = true;
+  bool alike = statics != nullptr;
   for (const std::string& packed : job.gather({reinterpret_cast<const char*>(&own), sizeof own})) {
     Wishes theirs{};
     std::memcpy(&theirs, packed.data(), sizeof theirs);
     regions.capacities.host = std::max(regions.capacities.host, round_up(theirs.capacities.host, 64 * kKiB));
     regions.capacities.device = std::max(regions.capacities.device, round_up(theirs.capacities.device, 64 * kKiB));
-    alike = alike && theirs.statics == own.statics;
+    regions.same_executable.push_back(theirs.executable == own.executable);
+    alike = alike && regions.same_executable.back() && theirs.statics == own.statics;
   }
 
   const std::uint64_t size = regions.capacities.host + round_up(sizeof(HostControl), 64 * kKiB);
@@ -44,9 +47,9 @@ HostRegions share_host_regions(const Job& job, const Neighbours& neighbours, con
   segments.add(Region::host_heap,
                share(job, neighbours, heap, map_file(heap, size, kHeapAlignment), size, Locality::shared));
   if (alike) {
-    regions.statics = map_file(statics.file, statics.size);
-    segments.add(Region::statics, share(job, neighbours, statics.file, {regions.statics, statics.start}, statics.size,
-                                        Locality::pageable));
+    regions.statics = map_file(statics->file, statics->size);
+    segments.add(Region::statics, share(job, neighbours, statics->file, {regions.statics, statics->start},
+                                        statics->size, Locality::pageable));
   }
   return regions;
 }

@@ -16,7 +16,8 @@ struct Capacities {
 
 struct HostRegions {
   Capacities capacities;
-  Mapping statics;  // A second mapping, without gaps. Null if the PEs' variables are not laid out alike.
+  Mapping statics;                    // A second mapping, without gaps. Null if the variables are not symmetric.
+  std::vector<bool> same_executable;  // As this one, by PE.
 };
 
 // Collective. Adds the host heap and the variables to `segments`, with those of the neighbours.

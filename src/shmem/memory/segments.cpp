@@ -12,7 +12,7 @@ void Segments::add(Region region, Segment segment) {
 }
 
 Target Segments::locate_constant(const void* address, std::uint64_t bytes) const {
-  if (!are_constants(address, bytes)) refuse_address(address, bytes);
+  if (find(Region::statics) == nullptr || !are_constants(address, bytes)) refuse_address(address, bytes);
   return {pe_, {}, {address, Locality::pageable}};
 }
 
@@ -23,9 +23,12 @@ void Segments::refuse_pe(int pe) const {
 void Segments::refuse_address(const void* address, std::uint64_t bytes) const {
   if (place_of(address, 1))
     fail(Errc::invalid_argument, "{} bytes at {} run past the end of symmetric memory", bytes, address);
-  const char* reason = find(Region::statics) == nullptr
-                           ? "it is not on a symmetric heap, and the PEs run different executables"
-                           : "it is neither on a symmetric heap nor a global or static variable of the executable";
+  const char* reason = "it is neither on a symmetric heap nor a global or static variable of the executable";
+  if (find(Region::statics) == nullptr) {
+    reason = shared_statics() == nullptr
+                 ? "it is not on a symmetric heap, and the program had threads before it loaded the library"
+                 : "it is not on a symmetric heap, and the PEs run different executables";
+  }
   fail(Errc::invalid_argument, "{} is not a symmetric address: {}", address, reason);
 }
 

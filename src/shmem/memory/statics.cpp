@@ -1,5 +1,6 @@
 #include "shmem/memory/statics.hpp"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -7,6 +8,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <exception>
+#include <filesystem>
 #include <vector>
 
 #include "base/error.hpp"
@@ -26,8 +29,10 @@ struct Range {
 struct Executable {
   std::vector<Range> variables;  // Whole pages, in order. A large memory model makes more than one range.
   std::vector<Range> constants;
+  std::string description;  // Its segments' sizes, and its notes, of which one is the linker's hash of all of it.
   Statics statics{};
   bool shared = false;
+  std::exception_ptr failure;
 };
 
 int survey(dl_phdr_info* object, std::size_t /*size*/, void* result) {
@@ -37,7 +42,9 @@ int survey(dl_phdr_info* object, std::size_t /*size*/, void* result) {
   for (const auto& header : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
     const Range range{object->dlpi_addr + header.p_vaddr, object->dlpi_addr + header.p_vaddr + header.p_memsz};
     if (header.p_type == PT_GNU_RELRO) found.constants.push_back(sealed = range);
+    if (header.p_type == PT_NOTE) found.description.append(static_cast<const char*>(range.address()), range.size());
     if (header.p_type != PT_LOAD) continue;
+    found.description += fmt::format(" {}+{}", header.p_vaddr, header.p_memsz);
     ((header.p_flags & PF_W) != 0 ? found.variables : found.constants).push_back(range);
   }
   for (Range& range : found.variables) {
@@ -120,20 +127,19 @@ void after_fork_in_child() {
   program.shared = false;
 }
 
-__attribute__((constructor)) void on_load() {
-  ::pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-  try {
-    share_statics();
-  } catch (const Error&) {
-    // shmem_init tries again, and says what is wrong.
-  }
+// A library that dlopen brings is not yet among the program's symbols while it loads.
+bool loaded_before_main() {
+  const auto here = reinterpret_cast<std::uintptr_t>(&loaded_before_main);
+  return are_constants(reinterpret_cast<const void*>(here), 1) ||
+         ::dlsym(::dlopen(nullptr, RTLD_LAZY), "shmemx_device") != nullptr;
 }
 
-}  // namespace
+bool has_one_thread() {
+  std::error_code unreadable;
+  return std::distance(std::filesystem::directory_iterator("/proc/self/task", unreadable), {}) == 1;
+}
 
-const Statics& share_statics() {
-  Executable& program = executable();
-  if (program.shared) return program.statics;
+void share(Executable& program) {
   if (program.variables.empty()) fail(Errc::unsupported, "the executable has no segment for variables");
   const Range all{program.variables.front().start, program.variables.back().end};
   program.statics = {static_cast<std::byte*>(all.address()), all.size(), make_memory_file(all.size())};
@@ -144,8 +150,25 @@ const Statics& share_statics() {
     program.statics.file.write_at(offset_of(range.start), {static_cast<std::byte*>(range.address()), range.size()});
   }
   program.shared = true;
-  return program.statics;
 }
+
+__attribute__((constructor)) void on_load() try {
+  if (!loaded_before_main() && !has_one_thread()) return;
+  ::pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+  share(executable());
+} catch (...) {
+  executable().failure = std::current_exception();
+}
+
+}  // namespace
+
+const Statics* shared_statics() {
+  const Executable& program = executable();
+  if (program.failure) std::rethrow_exception(program.failure);
+  return program.shared ? &program.statics : nullptr;
+}
+
+std::uint64_t executable_identity() { return std::hash<std::string>{}(executable().description); }
 
 bool are_constants(const void* address, std::uint64_t bytes) {
   const auto start = reinterpret_cast<std::uintptr_t>(address);

@@ -43,6 +43,15 @@ class CudaMachine final : public Machine {
     return calls;
   }
 
+  void record_graph(const std::function<void()>& meanwhile) override {
+    const Stream stream = make_stream();
+    cudaGraph_t graph = nullptr;
+    check(cudaStreamBeginCapture(stream.get(), cudaStreamCaptureModeGlobal), "begin a graph");
+    meanwhile();
+    check(cudaStreamEndCapture(stream.get(), &graph), "end a graph");
+    cudaGraphDestroy(graph);
+  }
+
  private:
   static Stream create_stream(int priority) {
     cudaStream_t stream = nullptr;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <mutex>
+#include <optional>
 
 #include "base/error.hpp"
 #include "base/sizes.hpp"
@@ -71,7 +72,12 @@ class CudaAccelerator final : public Accelerator {
     check(driver_.import_memory(&memory, reinterpret_cast<void*>(std::intptr_t{handle.fd()}),
                                 CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR),
           "open a neighbour's device heap");
-    return map(memory, size);
+    CUmemAllocationProp theirs{};
+    const CUresult examined = driver_.memory_properties(&theirs, memory);
+    Mapping mapping = map(memory, size);
+    check(examined, "examine a neighbour's device heap");
+    require_atomics_with(theirs.location.id);
+    return mapping;
   }
 
   Mapping pin(Mapping memory, std::uint64_t size, Owner owner) override {
@@ -104,21 +110,27 @@ class CudaAccelerator final : public Accelerator {
     cudaDeviceSynchronize();
   }
 
-  void enter_proxy() override { check(driver_.push_context(context_of(Owner::proxy)), "enter a context"); }
-  void leave_proxy() override {
-    CUcontext left = nullptr;
-    driver_.pop_context(&left);
-  }
+  void enter_proxy() override { entered_.emplace(context_of(Owner::proxy)); }
+  void leave_proxy() override { entered_.reset(); }
 
  private:
   CUcontext context_of(Owner owner) {
     if (owner == Owner::program) return program_;
     std::call_once(proxy_started_, [&] {
       check(driver_.create_context(&proxy_, 0, gpu_), "start a context for the proxy");
-      leave_proxy();
+      CUcontext left = nullptr;
+      driver_.pop_context(&left);
       load_kernels(proxy_);
     });
     return proxy_;
+  }
+
+  // Over PCIe a peer's memory can be mapped, but updates of one word from two GPUs may be lost.
+  void require_atomics_with(int other) const {
+    if (other == gpu_) return;
+    int atomic = 0;
+    check(cudaDeviceGetP2PAttribute(&atomic, cudaDevP2PAttrNativeAtomicSupported, gpu_, other), "examine a link");
+    if (atomic == 0) fail(Errc::unsupported, "the link between GPUs {} and {} carries no atomics", gpu_, other);
   }
 
   [[nodiscard]] CUmemAllocationProp heap_properties() const {
@@ -161,6 +173,7 @@ class CudaAccelerator final : public Accelerator {
   CUcontext program_ = nullptr;
   CUcontext proxy_ = nullptr;
   std::once_flag proxy_started_;
+  std::optional<ContextScope> entered_;
 };
 
 }  // namespace

@@ -57,6 +57,7 @@ class CudaLane final : public Lane {
   }
 
   bool idle() override {
+    const ContextScope scope(context_);
     const CUresult status = Driver::get().query_stream(stream_);
     if (status != CUDA_ERROR_NOT_READY) check(status, "finish queued work");
     return status == CUDA_SUCCESS;

@@ -5,7 +5,9 @@
 
 #include <atomic>
 #include <cstdio>
+#include <future>
 #include <numeric>
+#include <thread>
 
 #include "base/error.hpp"
 
@@ -81,9 +83,29 @@ void leave_launcher() {
   if (sharing.started_by_us && mpi_is_running()) PMPI_Finalize();
 }
 
+void help_launcher() {
+  if (sharing.world == MPI_COMM_NULL || !mpi_is_running()) return;
+  int level = 0;
+  int is_main = 0;
+  int found = 0;
+  PMPI_Query_thread(&level);
+  PMPI_Is_thread_main(&is_main);
+  if (level == MPI_THREAD_SERIALIZED || (level != MPI_THREAD_MULTIPLE && is_main == 0)) return;
+  PMPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, sharing.world, &found, MPI_STATUS_IGNORE);
+}
+
+bool flush_files() noexcept try {
+  std::packaged_task flush([] { std::fflush(nullptr); });
+  const std::future flushed = flush.get_future();
+  std::thread(std::move(flush)).detach();
+  return flushed.wait_for(std::chrono::seconds(1)) == std::future_status::ready;
+} catch (...) {
+  return std::fflush(stdout) == 0;
+}
+
+// A flush that is stuck keeps MPI from opening files. The launcher also ends a job in which a process just exits.
 void abort_job(int status) noexcept {
-  std::fflush(nullptr);
-  if (mpi_is_running()) PMPI_Abort(MPI_COMM_WORLD, status);
+  if (flush_files() && mpi_is_running()) PMPI_Abort(MPI_COMM_WORLD, status);
   ::_exit(status);
 }
 
