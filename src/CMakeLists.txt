@@ -82,8 +82,10 @@ add_executable(headrace_command
   cli/file_commands.cpp
   cli/json.cpp
   cli/main.cpp
+  cli/password.cpp
   cli/serve.cpp
   cli/store_commands.cpp
+  cli/upkeep_commands.cpp
 )
 target_include_directories(headrace_command PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(headrace_command PRIVATE headrace::headrace fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -26,6 +26,8 @@ enum class Errc {
   cancelled,
   message_too_long,  // For the buffer that was to receive it.
   peer_failed,       // Another rank, or a server, failed at its part or has gone.
+  wrong_password,    // Or none, for an encrypted store; or one for a store that is not encrypted.
+  busy,              // Other work is in the way for now.
 };
 
 // The enumerator's spelling, such as "not_found".

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -90,6 +91,30 @@ struct Change {
   ChangeKind kind = ChangeKind::added;
 };
 
+// Each file of the store is cut into `data` stripes and gets `parity` more, of which any `parity` may be damaged. Each
+// is at least 1, and their sum at most 256; or both are 0, for none.
+struct Parity {
+  unsigned data = 0;
+  unsigned parity = 0;
+
+  friend bool operator==(const Parity&, const Parity&) = default;
+};
+
+// Fixed when a store is created.
+struct Protection {
+  bool encrypted = false;
+  Parity parity;
+  // Trying a password takes 2 to this power of KiB, and time in proportion. From 10 to 20.
+  unsigned password_cost = 17;
+};
+
+struct Credentials {
+  // With this, a store is created encrypted, and one that is not encrypted is refused. Without it, an encrypted store
+  // takes its password from HEADRACE_PASSWORD, or else from `ask`, which is told whether it is to be a new one.
+  std::optional<std::string> password;
+  std::function<std::string(bool is_new)> ask;
+};
+
 struct SaveOptions {
   // [SERIES/]LABEL. Where the label is empty, one is made from the time.
   std::string name;
@@ -128,6 +153,7 @@ struct RestoreReport {
   std::vector<Problem> damaged;
   // What else does not match the saved tree, such as an attribute that the file system refuses or an unsaved entry.
   std::vector<Problem> warnings;
+  bool used_parity = false;  // The store has damage, which `repair` mends.
 };
 
 struct CopyOptions {
@@ -159,6 +185,11 @@ struct VerifyReport {
   [[nodiscard]] bool sound() const { return damaged.empty() && lost.empty(); }
 };
 
+struct RepairReport {
+  std::vector<std::string> repaired;  // Files of the store, by their paths within it.
+  VerifyReport after;
+};
+
 struct GcReport {
   bool busy = false;  // Another gc was running, so this one did nothing.
   std::uint64_t freed_bytes = 0;
@@ -171,7 +202,8 @@ enum class DryRun : bool { no, yes };
 
 namespace store {
 class Disk;
-}
+class ProtectedDisk;
+}  // namespace store
 
 // A folder of deduplicated snapshots. Any number of threads, processes and machines may use one at once, and every call
 // leaves it whole wherever it is cut short.
@@ -181,12 +213,14 @@ class Disk;
 class HEADRACE_API Store {
  public:
   // Touches nothing yet.
-  explicit Store(const std::filesystem::path& folder, Execution execution = {});
+  explicit Store(const std::filesystem::path& folder, Execution execution = {}, Credentials credentials = {});
   // For the library's own tests; the type is not public.
-  Store(std::shared_ptr<store::Disk> disk, Execution execution);
+  Store(std::shared_ptr<store::Disk> disk, Execution execution, Credentials credentials = {});
 
   // Creates an empty store. Throws Errc::already_exists where there is one.
-  void init() const;
+  void init(const Protection& protection = {}) const;
+  // Needs no password.
+  [[nodiscard]] Protection protection() const;
 
   // Creates the store if its folder is absent or empty. The snapshot is durable when the call returns.
   SaveReport save(const std::vector<std::filesystem::path>& paths, const SaveOptions& options = {}) const;
@@ -197,6 +231,7 @@ class HEADRACE_API Store {
                                       const RestoreOptions& options = {}) const;
 
   // Gives `to` the snapshot under the same name, sending only the chunks that it lacks. The result counts those.
+  // Where it has to create `to`, it protects that as this store is protected.
   SnapshotInfo copy(std::string_view name, const Store& to, const CopyOptions& options = {}) const;
 
   // By series, oldest first.
@@ -210,6 +245,8 @@ class HEADRACE_API Store {
 
   // Reads and checks every byte of the store.
   [[nodiscard]] VerifyReport verify() const;
+  // Rebuilds what parity, a twin or the packs can, and then verifies. Throws Errc::busy while a gc or a repair runs.
+  [[nodiscard]] RepairReport repair() const;
 
   // Both give the names forgotten; gc frees the space. If one name is unknown, none is forgotten.
   std::vector<std::string> forget(const std::vector<std::string>& names, DryRun dry_run = DryRun::no) const;
@@ -226,7 +263,7 @@ class HEADRACE_API Store {
   friend class Checkpointer;
   friend class JointSave;
 
-  std::shared_ptr<store::Disk> disk_;
+  std::shared_ptr<store::ProtectedDisk> disk_;
   Execution execution_;
 };
 

@@ -11,11 +11,12 @@ from ._errors import (
     InvalidArgumentError,
     NotFoundError,
     UnsupportedValueError,
+    WrongPasswordError,
 )
 from ._files import File, Transfer
 from ._hashing import Chunk, chunks
 from ._hashing import hash as hash
-from ._reports import ArrayInfo, GcReport, SaveReport, SnapshotInfo
+from ._reports import ArrayInfo, GcReport, SaveReport, SnapshotInfo, VerifyReport
 from ._store import Store
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ __all__ = [
     "Store",
     "Transfer",
     "UnsupportedValueError",
+    "VerifyReport",
+    "WrongPasswordError",
     "chunks",
     "flow",
 ]

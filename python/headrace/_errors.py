@@ -28,13 +28,19 @@ class InvalidArgumentError(Error, ValueError):
     code = "invalid_argument"
 
 
+class WrongPasswordError(Error):
+    """The password is wrong or missing, or was given for a store that is not encrypted."""
+
+    code = "wrong_password"
+
+
 class UnsupportedValueError(Error, TypeError):
     """A value cannot be saved or filled. The message gives its path in the state."""
 
     code = "unsupported"
 
 
-_BY_CODE = {kind.code: kind for kind in (NotFoundError, DamagedError, AlreadyExistsError, InvalidArgumentError)}
+_BY_CODE = {kind.code: kind for kind in (NotFoundError, DamagedError, AlreadyExistsError, InvalidArgumentError, WrongPasswordError)}
 
 
 def from_code(code: str, message: str) -> Error:
@@ -42,6 +48,6 @@ def from_code(code: str, message: str) -> Error:
     # Unlike a folder that holds something else, one that is absent or empty is a store without snapshots.
     if code == "not_a_store" and message.startswith("there is no store"):
         kind = NotFoundError
-    error = kind(message.replace("(--replace)", "(replace=True)"))
+    error = kind(message.replace("(--replace)", "(replace=True)").replace("(--password-file)", "(password=)"))
     error.code = code
     return error

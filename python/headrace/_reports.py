@@ -1,3 +1,5 @@
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
@@ -49,6 +51,20 @@ class GcReport:
 
 
 @dataclass(frozen=True, kw_only=True)
+class VerifyReport:
+    damaged: tuple[str, ...]
+    """Files of the store, by their paths within it."""
+    lost: tuple[tuple[str, str], ...]
+    """What can no longer be loaded: a snapshot's name and a path in it, which is empty for all of it."""
+    repaired: tuple[str, ...]
+    """Files that `repair` rebuilt before it verified."""
+
+    @property
+    def sound(self) -> bool:
+        return not self.damaged and not self.lost
+
+
+@dataclass(frozen=True, kw_only=True)
 class ArrayInfo:
     name: str
     dtype: str
@@ -87,4 +103,12 @@ def gc_report(report: _native.GcReport) -> GcReport:
         pending_bytes=report.pending_bytes,
         busy=report.busy,
         damaged=tuple(report.damaged),
+    )
+
+
+def verify_report(repaired: Sequence[str], report: _native.VerifyReport) -> VerifyReport:
+    return VerifyReport(
+        damaged=tuple(report.damaged),
+        lost=tuple((snapshot, os.fsdecode(path)) for snapshot, path in report.lost),
+        repaired=tuple(repaired),
     )

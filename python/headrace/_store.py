@@ -4,6 +4,7 @@ import contextlib
 import functools
 import logging
 import os
+import re
 import threading
 import weakref
 from collections.abc import Iterator, Sequence
@@ -14,7 +15,7 @@ from . import _devices, _loading, _native, _reports, _tree
 from ._arrays import Batch
 from ._errors import DamagedError, Error, InvalidArgumentError, NotFoundError
 from ._frameworks import Maker
-from ._reports import ArrayInfo, GcReport, SaveReport, SnapshotInfo
+from ._reports import ArrayInfo, GcReport, SaveReport, SnapshotInfo, VerifyReport
 from ._sizes import Size, parse_size
 
 _stores: weakref.WeakSet["Store"] = weakref.WeakSet()
@@ -24,6 +25,17 @@ def _checked(name: object) -> str:
     if not isinstance(name, str) or name != name.encode(errors="replace").decode():
         raise InvalidArgumentError(f"a snapshot's name is a string of valid Unicode, not {name!r:.60}")
     return name
+
+
+def _parse_parity(parity: object) -> tuple[int, int]:
+    if parity is None:
+        return 0, 0
+    text = "+".join(map(repr, parity)) if isinstance(parity, tuple | list) else parity
+    if not isinstance(text, str) or not (found := re.fullmatch(r"([1-9][0-9]{0,2})\+([1-9][0-9]{0,2})", text)):
+        raise InvalidArgumentError(
+            f"parity={parity!r:.60}: give two numbers, as (10, 4) or '10+4', each at least 1 and their sum at most 256"
+        )
+    return int(found[1]), int(found[2])
 
 
 @contextlib.contextmanager
@@ -47,12 +59,16 @@ class Store:
     `pinned_bytes`. By default they borrow up to half of the free GPU memory, and keep up to a sixteenth of the host's
     spare memory. A stated `device_bytes` is kept between saves, which makes the calls quickest. `cache_bytes` of host
     memory, by default none, keep the chunks that deltas rest on, which are then read only at every fourth save.
+
+    With `password`, a new store is encrypted, and one that is not is refused. Without it, an encrypted store takes its
+    password from HEADRACE_PASSWORD. A pickle of the object holds `password`, so that other processes can use it.
     """
 
     def __init__(
         self,
         path: str | os.PathLike[str],
         *,
+        password: str | bytes | None = None,
         device_bytes: Size = None,
         pinned_bytes: Size = None,
         cache_bytes: Size = None,
@@ -61,7 +77,9 @@ class Store:
             raise InvalidArgumentError("the store's path is empty; name a folder")
         # Saves in the background must not follow a change of directory.
         self._path = os.path.join(os.getcwd(), os.fsdecode(path))
-        self._native = _native.Store(self._path)
+        if not isinstance(password, str | bytes | None):
+            raise InvalidArgumentError(f"a password is a string or bytes, not {type(password).__name__}")
+        self._password = password.encode(errors="surrogateescape") if isinstance(password, str) else password
         self._budgets = (
             parse_size(device_bytes, "device_bytes"),
             parse_size(pinned_bytes, "pinned_bytes"),
@@ -71,6 +89,7 @@ class Store:
         _stores.add(self)
 
     def _begin(self) -> None:
+        self._native = _native.Store.open(self._path, self._password)
         self._lock = threading.RLock()
         self._checkpointers: dict[int | None, _native.Checkpointer] = {}
         self._pending: dict[Future[SaveReport], object] = {}
@@ -84,7 +103,7 @@ class Store:
 
     def __reduce__(self) -> tuple[Any, ...]:
         options: dict[str, Any] = dict(zip(("device_bytes", "pinned_bytes", "cache_bytes"), self._budgets, strict=True))
-        return functools.partial(Store, **options), (self._path,)
+        return functools.partial(Store, password=self._password, **options), (self._path,)
 
     def __enter__(self) -> Self:
         return self
@@ -101,6 +120,10 @@ class Store:
         except (NotFoundError, InvalidArgumentError):
             return False
         return True
+
+    def init(self, *, encrypt: bool = False, parity: tuple[int, int] | str | None = None) -> None:
+        """Creates an empty store. With `parity=(K, M)`, any M of each file's K + M stripes may be damaged."""
+        self._native.init(bool(encrypt), *_parse_parity(parity))
 
     def save(
         self, name: str, state: Any, *, replace: bool = False, parent: str | None = None, stream: object = None
@@ -206,6 +229,16 @@ class Store:
             return _reports.gc_report(self._native.gc(bool(dry_run)))
         return GcReport(freed_bytes=0, pending_bytes=0, busy=False, damaged=())
 
+    def verify(self) -> VerifyReport:
+        """Reads and checks every byte of the store."""
+        self.wait()
+        return _reports.verify_report((), self._native.verify())
+
+    def repair(self) -> VerifyReport:
+        """Rebuilds what parity, a twin or the packs can, and then verifies."""
+        self.wait()
+        return _reports.verify_report(*self._native.repair())
+
     def wait(self) -> None:
         """Until every save so far has ended, well or not."""
         self._wait(other_than=None)
@@ -279,7 +312,7 @@ def _finish_saves() -> None:
 
 def _start_afresh() -> None:
     for store in _stores:
-        _devices.abandon((store._checkpointers, store._pending))
+        _devices.abandon((store._native, store._checkpointers, store._pending))
         store._begin()
 
 

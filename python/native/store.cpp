@@ -20,6 +20,13 @@ DryRun dry(bool dry_run) { return dry_run ? DryRun::yes : DryRun::no; }
 std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 nb::bytes bytes_of(const std::string& text) { return nb::bytes(text.data(), text.size()); }
 
+std::vector<std::string> paths_of(const std::vector<Problem>& problems) {
+  std::vector<std::string> paths;
+  paths.reserve(problems.size());
+  for (const Problem& problem : problems) paths.push_back(problem.path);
+  return paths;
+}
+
 void bind_reports(nb::module_& module) {
   nb::class_<SnapshotInfo>(module, "SnapshotInfo")
       .def_ro("name", &SnapshotInfo::name)
@@ -43,10 +50,13 @@ void bind_reports(nb::module_& module) {
       .def_ro("busy", &GcReport::busy)
       .def_ro("freed_bytes", &GcReport::freed_bytes)
       .def_ro("pending_bytes", &GcReport::pending_bytes)
-      .def_prop_ro("damaged", [](const GcReport& report) {
-        std::vector<std::string> paths;
-        for (const Problem& problem : report.damaged) paths.push_back(problem.path);
-        return paths;
+      .def_prop_ro("damaged", [](const GcReport& report) { return paths_of(report.damaged); });
+  nb::class_<VerifyReport>(module, "VerifyReport")
+      .def_prop_ro("damaged", [](const VerifyReport& report) { return paths_of(report.damaged); })
+      .def_prop_ro("lost", [](const VerifyReport& report) {
+        std::vector<std::pair<std::string, nb::bytes>> lost;
+        for (const Loss& loss : report.lost) lost.emplace_back(loss.snapshot, bytes_of(loss.path));
+        return lost;
       });
   nb::class_<ArrayInfo>(module, "ArrayInfo")
       .def_ro("name", &ArrayInfo::name)
@@ -129,7 +139,26 @@ void bind_checkpointer(nb::module_& module) {
 void bind_store(nb::module_& module) {
   bind_reports(module);
   nb::class_<Store>(module, "Store")
-      .def(nb::init<const std::filesystem::path&>())
+      .def_static(
+          "open",
+          [](const std::filesystem::path& folder, const std::optional<nb::bytes>& password) {
+            return Store(folder, {}, {password ? std::optional(text_of(*password)) : std::nullopt, nullptr});
+          },
+          nb::arg(), nb::arg().none())
+      .def(
+          "init",
+          [](const Store& store, bool encrypted, unsigned data, unsigned parity) {
+            store.init({encrypted, {data, parity}});
+          },
+          WithoutGil())
+      .def("verify", &Store::verify, WithoutGil())
+      .def(
+          "repair",
+          [](const Store& store) {
+            RepairReport report = store.repair();
+            return std::pair(std::move(report.repaired), std::move(report.after));
+          },
+          WithoutGil())
       .def("snapshots", &Store::snapshots, WithoutGil())
       .def("snapshot", &Store::snapshot, WithoutGil())
       .def(

@@ -72,6 +72,10 @@ std::string_view to_string(Errc code) {
       return "message_too_long";
     case Errc::peer_failed:
       return "peer_failed";
+    case Errc::wrong_password:
+      return "wrong_password";
+    case Errc::busy:
+      return "busy";
   }
   return "unknown";
 }

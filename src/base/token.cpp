@@ -9,9 +9,13 @@
 
 namespace headrace {
 
+void fill_randomly(std::span<std::byte> bytes) {
+  if (::getentropy(bytes.data(), bytes.size()) != 0) fail_system("get", "random bytes");
+}
+
 std::string random_token() {
   std::array<std::byte, kTokenSize / 2> bytes{};
-  if (::getentropy(bytes.data(), bytes.size()) != 0) fail_system("get", "random bytes");
+  fill_randomly(bytes);
   return hex(bytes);
 }
 

@@ -28,6 +28,13 @@ std::uint64_t parse_count(const std::string& text, std::string_view option, std:
   return count;
 }
 
+Parity parse_parity(const std::string& text) {
+  const std::size_t plus = text.find('+');
+  if (plus == std::string::npos) refuse(fmt::format("--parity takes K+M, as 10+4, not '{}'", text));
+  return {static_cast<unsigned>(parse_count(text.substr(0, plus), "the K of --parity K+M", 1, 255)),
+          static_cast<unsigned>(parse_count(text.substr(plus + 1), "the M of --parity K+M", 1, 255))};
+}
+
 std::string lower_case(std::string text) {
   for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return text;
@@ -143,8 +150,8 @@ class Parser {
     CLI::App& app = *app_.add_subcommand(name, help);
     app.callback([this, command] {
       arguments_.command = command;
-      arguments_.cleans_up =
-          command == save || command == restore || command == copy || command == gc || command == serve;
+      arguments_.cleans_up = command == save || command == restore || command == copy || command == gc ||
+                             command == repair || command == serve;
     });
     app.footer(fmt::format("Example: headrace {} {}", name, example));
     add_common_options(app);
@@ -155,6 +162,9 @@ class Parser {
                               const std::string& example) {
     CLI::App& app = add_command(name, command, help, "my.store" + example);
     add(app, "STORE", "", into(arguments_.store), "The store's folder")->required();
+    add(
+        app, "--password-file", "FILE", [this](const std::string& path) { arguments_.password_file = path; },
+        "Its first line is the password (default: HEADRACE_PASSWORD, or else a prompt)");
     return app;
   }
 
@@ -211,8 +221,13 @@ class Parser {
     add_word(copying, "NAME", names, name_help)->required();
     add_word(copying, "OTHER_STORE", paths_, "Created if it is absent")->required();
     copying.add_flag("--replace", arguments_.save.replace, "Replace a different snapshot of that name there");
+    add(
+        copying, "--other-password-file", "FILE",
+        [this](const std::string& path) { arguments_.other_password_file = path; },
+        "For OTHER_STORE, where its password differs");
 
     add_store_command("verify", verify, "Read and check every byte of a store", "");
+    add_store_command("repair", repair, "Rebuild damaged files from parity or their twins, and then verify", "");
 
     CLI::App& forgetting = add_store_command("forget", forget, "Drop snapshots; gc then frees their space",
                                              " --keep-last 3 --series run-7");
@@ -226,7 +241,13 @@ class Parser {
     add_dry_run(forgetting);
 
     add_dry_run(add_store_command("gc", gc, "Free the space that no snapshot needs", ""));
-    add_store_command("init", init, "Create an empty store", "");
+
+    CLI::App& creating = add_store_command("init", init, "Create an empty store", " --encrypt --parity 10+4");
+    creating.add_flag("--encrypt", arguments_.protection.encrypted, "Hide contents and names behind a password");
+    add(
+        creating, "--parity", "K+M",
+        [this](const std::string& text) { arguments_.protection.parity = parse_parity(text); },
+        "Cut each file into K stripes and add M, of which any M may be damaged");
   }
 
   void add_chunker_options(CLI::App& app) {

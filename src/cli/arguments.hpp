@@ -31,6 +31,9 @@ struct Arguments {
   unsigned threads = 0;
 
   std::string store;
+  std::optional<std::filesystem::path> password_file;
+  std::optional<std::filesystem::path> other_password_file;
+  Protection protection;
   std::vector<std::string> names;
   std::vector<std::filesystem::path> paths;
   SaveOptions save;

@@ -4,7 +4,8 @@
 
 namespace headrace::cli {
 
-Command init, save, restore, list, diff, copy, verify, forget, gc;
+Command init, save, restore, list, diff, copy;
+Command verify, repair, forget, gc;
 Command hash, chunks, compare, info;
 Command serve;
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include <fmt/format.h>
 
@@ -7,6 +8,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/password.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -89,19 +91,53 @@ void warn_of_newer(const Store& store, std::string_view name, Console& console) 
       fmt::format("took '{}', the newest complete snapshot; '{}' is newer but incomplete", chosen.name, newer->name));
 }
 
+std::optional<Protection> protection_of(const std::filesystem::path& store) {
+  try {
+    return Store(store).protection();
+  } catch (const Error& error) {
+    if (error.code() != Errc::not_a_store) throw;
+    return std::nullopt;
+  }
+}
+
+// One password file serves each of the two that is encrypted, or is yet to be created.
+std::pair<Store, Store> open_both(const Arguments& arguments, const Execution& execution) {
+  const std::filesystem::path& other = arguments.paths[0];
+  const bool from_encrypted = Store(arguments.store).protection().encrypted;
+  const bool to_encrypted = protection_of(other).value_or(Protection{.encrypted = true}).encrypted;
+  const Credentials given = credentials_for(arguments.store, arguments.password_file);
+  Credentials to = credentials_for(other, arguments.other_password_file);
+  const bool shares = given.password && !to.password && to_encrypted;
+  if (shares) to.password = given.password;
+  return {Store(arguments.store, execution, from_encrypted || !shares ? given : Credentials{}), Store(other, {}, to)};
+}
+
 }  // namespace
 
 Exit init(const Arguments& arguments, const Execution& execution, Console& console) {
-  Store(arguments.store, execution).init();
-  console.summary("created the store " + arguments.store);
-  Json json;
+  const Store store = open_store(arguments, execution);
+  store.init(arguments.protection);
+  const Protection made = store.protection();
+  const std::string parity = fmt::format("{}+{}", made.parity.data, made.parity.parity);
+  console.summary(fmt::format("created the store {}{}{}", arguments.store,
+                              made.parity == Parity{} ? "" : ", with parity " + parity,
+                              made.encrypted ? ", encrypted; nothing can open it if the password is lost" : ""));
+  Json json = {{"encrypted", made.encrypted}, {"parity", made.parity == Parity{} ? Json() : Json(parity)}};
   set_bytes(json, "store", arguments.store);
   console.finish(json);
   return Exit::done;
 }
 
 Exit save(const Arguments& arguments, const Execution& execution, Console& console) {
-  const SaveReport report = Store(arguments.store, execution).save(arguments.paths, arguments.save);
+  const Store store = open_store(arguments, execution);
+  const SaveReport report = store.save(arguments.paths, arguments.save);
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the command never changes its environment.
+  if (std::getenv("HEADRACE_PASSWORD") != nullptr && !store.protection().encrypted) {
+    console.warn(
+        fmt::format("HEADRACE_PASSWORD is set, but {} is not encrypted; 'headrace init --encrypt' creates a "
+                    "store that is",
+                    arguments.store));
+  }
   const SnapshotInfo& snapshot = report.snapshot;
   for (const std::filesystem::path& path : arguments.paths) {
     if (std::error_code ignored; !std::filesystem::is_symlink(path, ignored)) continue;
@@ -127,7 +163,7 @@ Exit save(const Arguments& arguments, const Execution& execution, Console& conso
 }
 
 Exit restore(const Arguments& arguments, const Execution& execution, Console& console) {
-  const Store store(arguments.store, execution);
+  const Store store = open_store(arguments, execution);
   warn_of_newer(store, arguments.names[0], console);
   const RestoreReport report = store.restore(arguments.names[0], arguments.paths[0], arguments.restore);
 
@@ -135,6 +171,7 @@ Exit restore(const Arguments& arguments, const Execution& execution, Console& co
   for (const Problem& problem : report.damaged) {
     console.warn(fmt::format("damaged, not restored: {}: {}", problem.path, problem.reason));
   }
+  if (report.used_parity) console.warn("the store has damage, which parity made up for; 'headrace repair' mends it");
   console.summary(fmt::format("restored {} into {}: {}, {} ({:.1f} s)", report.snapshot.name,
                               arguments.paths[0].native(), counted(report.files, "file"), format_size(report.bytes),
                               console.seconds()));
@@ -143,12 +180,13 @@ Exit restore(const Arguments& arguments, const Execution& execution, Console& co
                   {"files", report.files},
                   {"bytes", report.bytes},
                   {"damaged", to_json(report.damaged)},
-                  {"warnings", to_json(report.warnings)}});
+                  {"warnings", to_json(report.warnings)},
+                  {"used_parity", report.used_parity}});
   return report.damaged.empty() ? Exit::done : Exit::damage;
 }
 
 Exit list(const Arguments& arguments, const Execution& execution, Console& console) {
-  const Store store(arguments.store, execution);
+  const Store store = open_store(arguments, execution);
   for (const std::string& name : arguments.names) warn_of_newer(store, name, console);
   arguments.names.empty() ? list_snapshots(store, arguments.costs, console)
                           : list_entries(store, arguments.names[0], console);
@@ -159,7 +197,7 @@ Exit list(const Arguments& arguments, const Execution& execution, Console& conso
 Exit diff(const Arguments& arguments, const Execution& execution, Console& console) {
   constexpr std::array kKinds = {"added", "removed", "modified", "metadata"};
   console.begin_list("changes");
-  const Store store(arguments.store, execution);
+  const Store store = open_store(arguments, execution);
   for (const std::string& name : arguments.names) warn_of_newer(store, name, console);
   store.diff(arguments.names[0], arguments.names[1], [&](const Change& change) {
     const char* kind = kKinds.at(static_cast<std::size_t>(change.kind));
@@ -173,76 +211,14 @@ Exit diff(const Arguments& arguments, const Execution& execution, Console& conso
 }
 
 Exit copy(const Arguments& arguments, const Execution& execution, Console& console) {
-  const Store store(arguments.store, execution);
+  const auto [store, other] = open_both(arguments, execution);
   warn_of_newer(store, arguments.names[0], console);
-  const SnapshotInfo copied = store.copy(arguments.names[0], Store(arguments.paths[0]), {arguments.save.replace});
+  const SnapshotInfo copied = store.copy(arguments.names[0], other, {arguments.save.replace});
   console.summary(fmt::format("copied {} to {}: {}, {}; stored {} ({:.1f} s)", copied.name, arguments.paths[0].native(),
                               format_holdings(copied), format_size(copied.bytes), format_size(copied.stored_bytes),
                               console.seconds()));
   console.finish(to_json(copied));
   return Exit::done;
-}
-
-Exit verify(const Arguments& arguments, const Execution& execution, Console& console) {
-  const VerifyReport report = Store(arguments.store, execution).verify();
-  for (const Problem& problem : report.damaged) console.line(printable("damaged: " + problem.reason));
-  Json lost = Json::array();
-  for (const Loss& loss : report.lost) {
-    console.line(printable(
-        fmt::format("lost from snapshot {}: {}", loss.snapshot, loss.path.empty() ? "everything" : loss.path)));
-    set_bytes(lost.emplace_back(Json{{"snapshot", loss.snapshot}}), "path", loss.path);
-  }
-  const char* verdict = report.sound()        ? "no damage"
-                        : report.lost.empty() ? "damage found, but every snapshot still restores"
-                                              : "damage found";
-  console.summary(fmt::format("verified {}, {}, {}: {}", counted(report.snapshots, "snapshot"),
-                              counted(report.chunks, "chunk"), format_size(report.stored_bytes), verdict));
-  console.finish({{"sound", report.sound()},
-                  {"snapshots", report.snapshots},
-                  {"chunks", report.chunks},
-                  {"stored_bytes", report.stored_bytes},
-                  {"damaged", to_json(report.damaged)},
-                  {"lost", lost}});
-  return report.sound() ? Exit::done : Exit::damage;
-}
-
-Exit forget(const Arguments& arguments, const Execution& execution, Console& console) {
-  const Store store(arguments.store, execution);
-  const bool dry = arguments.dry_run == DryRun::yes;
-  const std::vector<std::string> names =
-      arguments.keep_last ? store.keep_last(*arguments.keep_last, arguments.series, arguments.dry_run)
-                          : store.forget(arguments.names, arguments.dry_run);
-  for (const std::string& name : names) dry ? console.line("would forget " + name) : console.summary("forgot " + name);
-  if (names.empty()) {
-    console.summary(arguments.series.empty() ? "nothing to forget outside any series; --series names one"
-                                             : "nothing to forget in the series " + arguments.series);
-  }
-  console.finish({{"forgotten", names}, {"dry_run", dry}});
-  return Exit::done;
-}
-
-Exit gc(const Arguments& arguments, const Execution& execution, Console& console) {
-  const GcReport report = Store(arguments.store, execution).gc(arguments.dry_run);
-  const bool dry = arguments.dry_run == DryRun::yes;
-  for (const Problem& problem : report.damaged) {
-    console.warn(fmt::format("damaged, so kept: {}: {}", problem.path, problem.reason));
-  }
-  std::string text = fmt::format("{} {}", dry ? "would free about" : "freed", format_size(report.freed_bytes));
-  if (report.pending_bytes > 0) {
-    text += fmt::format("; a later gc frees {} more, once the work now running has ended",
-                        format_size(report.pending_bytes));
-  }
-  if (report.busy) {
-    console.warn("another gc is running, so this one did nothing");
-  } else {
-    dry ? console.line(text) : console.summary(text);
-  }
-  console.finish({{"freed_bytes", report.freed_bytes},
-                  {"pending_bytes", report.pending_bytes},
-                  {"busy", report.busy},
-                  {"dry_run", dry},
-                  {"damaged", to_json(report.damaged)}});
-  return report.damaged.empty() ? Exit::done : Exit::damage;
 }
 
 }  // namespace headrace::cli

@@ -18,6 +18,12 @@ target_sources(headrace_objects PRIVATE
   input/choose_device.cpp
   input/chunked_reader.cpp
   input/files.cpp
+  protection/encryption.cpp
+  protection/features.cpp
+  protection/keys.cpp
+  protection/parity_output.cpp
+  protection/protected_disk.cpp
+  protection/striped_file.cpp
   restore/conflicts.cpp
   restore/file_writer.cpp
   restore/place.cpp
@@ -58,6 +64,7 @@ target_sources(headrace_objects PRIVATE
   upkeep/gc.cpp
   upkeep/marks.cpp
   upkeep/rebase.cpp
+  upkeep/repair.cpp
   upkeep/rescue.cpp
   upkeep/retirement.cpp
   upkeep/verify.cpp

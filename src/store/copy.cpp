@@ -104,13 +104,13 @@ SnapshotInfo Store::copy(std::string_view name, const Store& to, const CopyOptio
   require_store(*disk_);
   const Snapshot snapshot = open_snapshot(*disk_, name);
   const Name new_name = name_for_saving(snapshot.info.name);
-  Disk& disk = *to.disk_;
+  ProtectedDisk& disk = *to.disk_;
   // Copying again is no error, and still sends whatever has gone missing.
-  const std::optional<Snapshot> there = store_exists(disk) ? read_snapshot(disk, new_name.key()) : std::nullopt;
+  const std::optional<Snapshot> there = store_exists(disk) ? read_snapshot(disk, new_name.key(disk)) : std::nullopt;
   const bool again = there && there->info.readable && there->root == snapshot.root;
   admit_save(disk, new_name, options.replace || again, {});
 
-  prepare_for_writing(disk);
+  prepare_for_writing(disk, protection());
   Lease lease(disk, Lease::Purpose::save);
   return lease.guard([&] {
     const Device device = given_or_host(execution_);

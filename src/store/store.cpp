@@ -28,14 +28,22 @@ std::vector<std::string> forget_all(store::Disk& disk, const std::vector<Snapsho
 
 }  // namespace
 
-Store::Store(const std::filesystem::path& folder, Execution execution)
-    : Store(store::open_posix_disk(folder), std::move(execution)) {}
+Store::Store(const std::filesystem::path& folder, Execution execution, Credentials credentials)
+    : Store(store::open_posix_disk(folder), std::move(execution), std::move(credentials)) {}
 
-Store::Store(std::shared_ptr<store::Disk> disk, Execution execution)
-    : disk_(std::move(disk)), execution_(std::move(execution)) {}
+Store::Store(std::shared_ptr<store::Disk> disk, Execution execution, Credentials credentials)
+    : disk_(std::make_shared<store::ProtectedDisk>(std::move(disk), std::move(credentials))),
+      execution_(std::move(execution)) {}
 
-void Store::init() const {
-  if (store::store_exists(*disk_) || !store::prepare_for_writing(*disk_)) {
+Protection Store::protection() const {
+  const std::optional<store::Features> features = store::read_features(*disk_);
+  if (!features) store::fail_no_store(*disk_);
+  return features->key ? Protection{true, features->parity, features->key->cost} : Protection{false, features->parity};
+}
+
+void Store::init(const Protection& protection) const {
+  store::check_protection(protection);
+  if (store::read_features(*disk_) || !store::prepare_for_writing(*disk_, protection)) {
     fail(Errc::already_exists, "{} is a store already; use it as it is, or name a new folder", disk_->location());
   }
 }
@@ -111,7 +119,7 @@ std::vector<std::string> Store::keep_last(std::uint64_t count, std::string_view 
   const store::Name member =
       store::Name::parse(series.empty() || series.ends_with('/') ? std::string(series) : std::string(series) + '/');
   store::require_store(*disk_);
-  std::vector<Snapshot> newest_first = store::read_snapshots(*disk_, member.series_prefix());
+  std::vector<Snapshot> newest_first = store::read_snapshots(*disk_, member.series_prefix(*disk_));
   std::reverse(newest_first.begin(), newest_first.end());
   std::vector<Snapshot> old;
   std::uint64_t newer = 0;

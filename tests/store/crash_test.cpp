@@ -11,8 +11,10 @@ using namespace std::chrono_literals;
 using Disk = std::shared_ptr<MemoryDisk>;
 using Survivors = MemoryDisk::Survivors;
 
-class Crashes : public StoreTest {
+class Crashes : public StoreTest, public testing::WithParamInterface<Protection> {
  protected:
+  Crashes() { open(disk_).init(GetParam()); }
+
   void expect_atomic(const std::function<void(const Disk&)>& action, const State& before, const State& after) {
     fail_each_operation(action, before, after);
     cut_power_at_each_write(action, before, after);
@@ -68,22 +70,31 @@ class Crashes : public StoreTest {
   }
 };
 
-TEST_F(Crashes, TheSaveThatCreatesTheStore) {
-  expect_atomic([&](const Disk& disk) { save(disk, 'a', "one"); }, {}, {{"one", 'a'}});
+TEST_EACH_PROTECTION(Crashes);
+
+TEST_P(Crashes, CreatingTheStoreAndItsFirstSave) {
+  for (const std::string& name : disk_->list("")) store::remove_tree(*disk_, name);
+  disk_->sync_folder("");
+  expect_atomic(
+      [&](const Disk& disk) {
+        if (GetParam().encrypted || GetParam().parity != Parity{}) open(disk).init(GetParam());
+        save(disk, 'a', "one");
+      },
+      {}, {{"one", 'a'}});
 }
 
-TEST_F(Crashes, ASaveThatReplaces) {
+TEST_P(Crashes, ASaveThatReplaces) {
   save(disk_, 'a', "one");
   expect_atomic([&](const Disk& disk) { save(disk, 'b', "one", true); }, {{"one", 'a'}}, {{"one", 'b'}});
 }
 
-TEST_F(Crashes, Forgetting) {
+TEST_P(Crashes, Forgetting) {
   save(disk_, 'a', "one");
   save(disk_, 'b', "two");
   expect_atomic([&](const Disk& disk) { open(disk).forget({"one"}); }, {{"one", 'a'}, {"two", 'b'}}, {{"two", 'b'}});
 }
 
-TEST_F(Crashes, AGcThatRepacksAndMerges) {
+TEST_P(Crashes, AGcThatRepacksAndMerges) {
   save(disk_, 'a', "one");
   save(disk_, 'b', "two");
   save(disk_, 'c', "three");
@@ -94,7 +105,7 @@ TEST_F(Crashes, AGcThatRepacksAndMerges) {
 }
 
 // The forgetting stalls before its sync, and a gc acts on what it sees.
-TEST_F(Crashes, AGcDoesNotTrustAForgettingThatIsNotYetDurable) {
+TEST_P(Crashes, AGcDoesNotTrustAForgettingThatIsNotYetDurable) {
   save(disk_, 'a', "one");
   Disk remains;
   open(disk_->handle([&](const MemoryDisk::Operation& operation) {
@@ -105,7 +116,7 @@ TEST_F(Crashes, AGcDoesNotTrustAForgettingThatIsNotYetDurable) {
   EXPECT_EQ(state_of(remains), State{});
 }
 
-TEST_F(Crashes, TheNextSaveReusesFinishedPacks) {
+TEST_P(Crashes, TheNextSaveReusesFinishedPacks) {
   Disk remains;
   const auto watched = disk_->handle([&](const MemoryDisk::Operation& operation) {
     if (operation.name == "rename" && operation.path.starts_with("index/")) remains = disk_->copy(Survivors::synced);

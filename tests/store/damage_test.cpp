@@ -50,7 +50,7 @@ TEST_F(Damage, VerifyNamesItAndRestoreNeverReturnsWrongBytes) {
     SCOPED_TRACE(path);
     for (const Disk& disk : damaged_versions(path, whole)) {
       const VerifyReport report = open(disk).verify();
-      ASSERT_EQ(report.damaged.size() - (path.starts_with("index/") && report.damaged.size() == 2 ? 1 : 0), 1);
+      ASSERT_EQ(report.damaged.size(), 1);
       EXPECT_TRUE(path.starts_with(report.damaged[0].path)) << report.damaged[0].path;
       EXPECT_TRUE(report.lost.empty() || path.starts_with("packs/")) << "only a pack has no stand-in";
 
@@ -202,7 +202,7 @@ TEST_F(Damage, AStoreOfANewerVersionIsRefusedUntouched) {
     store::Encoder body;
     body.number(by_feature ? 1 : 2);
     body.number(1);
-    body.text("parity");
+    body.text("telepathy");
     for (const char* copy : {"config", "config.twin"}) disk_->overwrite(copy, store::seal("HRconfig", body.bytes()));
     const Disk read_only =
         disk_->handle([](const MemoryDisk::Operation& operation) { EXPECT_FALSE(operation.writes); });

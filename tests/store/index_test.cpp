@@ -17,7 +17,7 @@ Digest hash_number(std::uint64_t number) { return load<Digest>(random_bytes(32, 
 
 class IndexTest : public testing::Test {
  protected:
-  IndexTest() { store::prepare_for_writing(disk_); }
+  IndexTest() { Store(disk_.handle(), {}).init(); }
 
   // As one save would. Chunk n holds the byte n.
   void add_chunks(std::uint64_t count) {

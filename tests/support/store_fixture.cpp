@@ -12,6 +12,11 @@ Contents read_contents(const fs::path& folder) {
   return contents;
 }
 
+std::string name_protection(const testing::TestParamInfo<Protection>& info) {
+  const bool has_parity = info.param.parity != Parity{};
+  return info.param.encrypted ? (has_parity ? "both" : "encrypted") : (has_parity ? "parity" : "plain");
+}
+
 StoreTest::StoreTest() {
   const Bytes common = random_bytes(140'000, 1);
   const Bytes of_a_and_c = random_bytes(20'000, 2);
@@ -23,7 +28,9 @@ StoreTest::StoreTest() {
   }
 }
 
-Store StoreTest::open(std::shared_ptr<MemoryDisk> disk) { return {std::move(disk), {.threads = 2}}; }
+Store StoreTest::open(std::shared_ptr<MemoryDisk> disk) {
+  return {std::move(disk), {.threads = 2}, {.ask = [](bool) { return kPassword; }}};
+}
 
 SaveReport StoreTest::save(const std::shared_ptr<MemoryDisk>& disk, char tree, const std::string& name,
                            bool replace) const {

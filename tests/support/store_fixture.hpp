@@ -17,6 +17,17 @@ using Contents = std::map<std::string, Bytes>;
 // The regular files below a folder, by relative path.
 Contents read_contents(const std::filesystem::path& folder);
 
+inline constexpr const char* kPassword = "open sesame";
+// With the cheapest password, since the tests open stores thousands of times.
+inline constexpr Protection kEncrypted{true, {}, 10};
+inline constexpr Protection kWithParity{false, {3, 2}};
+inline constexpr Protection kEncryptedWithParity{true, {3, 2}, 10};
+
+std::string name_protection(const testing::TestParamInfo<Protection>& info);
+#define TEST_EACH_PROTECTION(Suite)                                                                               \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(Protection{}, kEncrypted, kWithParity, kEncryptedWithParity), \
+                           name_protection)
+
 // A store in memory, and three small trees on disk that share some of their files.
 class StoreTest : public testing::Test {
  protected:

@@ -139,6 +139,22 @@ void Index::refresh() {
   if (Listing listing = list(); stale_ || listing != listing_) load(std::move(listing));
 }
 
+std::map<std::string, std::string> Index::check_runs(const std::function<void()>& alive) {
+  std::map<std::string, std::string> reasons;
+  for (const std::string& path : list_runs(disk_)) {
+    const std::optional<Error> damage = damage_in([&] {
+      Run run(disk_, path);
+      run.load_filter();
+      for (std::uint64_t bucket = 0; !run.read_on(bucket).empty();) alive();
+    });
+    if (!damage || damage->code() == Errc::not_found) continue;
+    reasons[path] = damage->what();
+    const std::unique_lock lock(mutex_);
+    stale_ |= bad_runs_.emplace(path, damage->code() != Errc::io).second;
+  }
+  return reasons;
+}
+
 std::vector<Copy> Index::find(const Digest& hash) {
   std::vector<Copy> copies;
   std::shared_lock lock(mutex_);
@@ -182,7 +198,8 @@ std::vector<Copy> Index::find_decodable(const Digest& hash) {
 
 bool Index::is_reusable(const Pack& pack) {
   if (!pack.present || pack.name.retired()) return false;
-  if (!pack.whole.load()) pack.whole = disk_.status(pack.name.path()).value_or(Disk::Status{}).size == pack.size;
+  if (!pack.whole.load())
+    pack.whole = disk_.status(pack.name.path()).value_or(Disk::Status{}).size == disk_.stored_size(pack.size);
   return *pack.whole.load();
 }
 
@@ -243,7 +260,7 @@ void Index::write_loose() {
   const std::string id = lease_->new_id();
   RunWriter writer(disk_.create(lease_->path(id)), std::move(summaries));
   loose_.for_each_in_order([&](const RunEntry& entry) { writer.add(entry); });
-  written_bytes_ += writer.finish();
+  written_bytes_ += disk_.stored_size(writer.finish());
   const std::string path = join_path(kIndex, id);
   disk_.rename(lease_->path(id), path);
   added_entries_ += loose_.size();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <shared_mutex>
@@ -59,6 +60,9 @@ class Index {
   // Looks at the store again. The version changes whenever what was found does.
   void refresh();
   [[nodiscard]] std::uint64_t version() const { return version_; }
+
+  // Reads every run through, calling `alive` now and then, and uses the bad ones no more. Gives their paths, and why.
+  std::map<std::string, std::string> check_runs(const std::function<void()>& alive);
 
   // Takes note of a pack that we have just published.
   void add(const std::string& id, std::uint64_t size, std::span<const Slot> slots);

@@ -61,7 +61,7 @@ void PackWriter::finish(std::shared_ptr<OpenPack> pack) {
     pack->output->append(footer);
     pack->output->finish();
     index_.disk().rename(lease_.path(pack->id), PackName{pack->id, {}}.path());
-    written_bytes_ += pack->size + footer.size();
+    written_bytes_ += index_.disk().stored_size(pack->size + footer.size());
     index_.add(pack->id, pack->size + footer.size(), pack->table.slots);
     if (indexed_) indexed_(pack->table.slots);
   });

@@ -9,6 +9,7 @@
 
 #include "base/bytes.hpp"
 #include "headrace/error.hpp"
+#include "headrace/hashing.hpp"
 
 namespace headrace::store {
 
@@ -29,6 +30,7 @@ class Disk {
   class Output {
    public:
     virtual ~Output() = default;
+    // On a disk that adds nothing to its files, these bytes can be read at once.
     virtual void append(ByteView bytes) = 0;
     virtual void finish() = 0;
   };
@@ -60,6 +62,11 @@ class Disk {
   // Removes a file or an empty folder. False if the path is still there because it is a folder that holds something.
   virtual bool remove(const std::string& path) = 0;
   virtual void sync_folder(const std::string& path) = 0;
+
+  // What `status` says of a file that holds this many bytes.
+  [[nodiscard]] virtual std::uint64_t stored_size(std::uint64_t size) const { return size; }
+  // With which to hash a name that is to show in a path.
+  [[nodiscard]] virtual std::optional<Blake3Key> key_for_names() const { return std::nullopt; }
 };
 
 std::shared_ptr<Disk> open_posix_disk(const std::filesystem::path& folder);

@@ -139,12 +139,14 @@ RestoreReport Store::restore(std::string_view name, const std::filesystem::path&
   using namespace store;
   if (destination.empty()) fail(Errc::invalid_argument, "the destination is empty; name a folder to restore into");
   require_store(*disk_);
+  const std::uint64_t rebuilt_before = disk_->rebuilt_blocks();
   const Snapshot snapshot = open_snapshot(*disk_, name);
   const Device device = given_or_host(execution_);
   ProgressMeter meter(execution_.progress);
   const auto conclude = [&](RestoreReport report) {
     if (!report.damaged.empty()) require_still_exists(*disk_, snapshot);
     report.snapshot = snapshot.info;
+    report.used_parity = disk_->rebuilt_blocks() > rebuilt_before;
     return report;
   };
   if (snapshot.info.kind == SnapshotKind::state) {

@@ -117,7 +117,7 @@ Ref store_tree(Disk& disk, Lease& lease, std::vector<Node>& roots, ScanOptions s
 
 SaveReport Store::save(const std::vector<std::filesystem::path>& paths, const SaveOptions& options) const {
   using namespace store;
-  Disk& disk = *disk_;
+  ProtectedDisk& disk = *disk_;
   // Whatever can be refused is refused before anything is created.
   const Name name = name_for_saving(options.name);
   std::vector<Node> roots = name_paths(paths, disk.location());

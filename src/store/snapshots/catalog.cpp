@@ -28,7 +28,7 @@ Record read_copy(Disk& disk, const Version& version, const std::string& path) {
   Record record = decode_record(read_file(disk, path, kMiB), path);
   const SnapshotInfo& info = record.info;
   std::string key;
-  succeeds_unless(Errc::invalid_argument, [&] { key = Name::parse(info.name).key(); });
+  succeeds_unless(Errc::invalid_argument, [&] { key = Name::parse(info.name).key(disk); });
   if (key != version.key || info.sequence != version.sequence || info.complete != version.complete) {
     fail(Errc::damaged, "{} belongs to another snapshot", path);
   }
@@ -130,7 +130,7 @@ std::vector<Version> list_versions(Disk& disk, const std::string& key) {
 }
 
 std::vector<Version> list_series(Disk& disk, const Name& member) {
-  return current_versions(disk, member.series_prefix());
+  return current_versions(disk, member.series_prefix(disk));
 }
 
 std::optional<Snapshot> read_snapshot(Disk& disk, const std::string& key) {
@@ -157,7 +157,7 @@ std::vector<Snapshot> read_snapshots(Disk& disk, std::string_view prefix) {
 
 Snapshot find_snapshot(Disk& disk, std::string_view text) {
   const Name name = Name::parse(text);
-  std::optional<Snapshot> snapshot = name.is_latest() ? read_latest(disk, name) : read_snapshot(disk, name.key());
+  std::optional<Snapshot> snapshot = name.is_latest() ? read_latest(disk, name) : read_snapshot(disk, name.key(disk));
   if (snapshot && !snapshot->info.readable && !name.is_latest()) snapshot->info.name = text;
   if (!snapshot && is_key(text)) snapshot = read_snapshot(disk, std::string(text));
   if (snapshot) return *snapshot;

@@ -11,7 +11,9 @@ namespace {
 constexpr std::size_t kLongestName = 1024;
 constexpr std::size_t kHashDigits = 32;
 
-std::string short_hash(std::string_view text) { return to_hex(blake3::hash(bytes_of(text))).substr(0, kHashDigits); }
+std::string short_hash(const Disk& disk, std::string_view text) {
+  return to_hex(blake3::hash(bytes_of(text), disk.key_for_names())).substr(0, kHashDigits);
+}
 
 }  // namespace
 
@@ -30,9 +32,9 @@ Name Name::parse(std::string_view text) {
   return {std::string(text.substr(0, slash)), std::string(text.substr(slash + 1))};
 }
 
-std::string Name::series_prefix() const { return short_hash(series) + '-'; }
+std::string Name::series_prefix(const Disk& disk) const { return short_hash(disk, series) + '-'; }
 
-std::string Name::key() const { return series_prefix() + short_hash(text()); }
+std::string Name::key(const Disk& disk) const { return series_prefix(disk) + short_hash(disk, text()); }
 
 bool is_key(std::string_view text) {
   return text.size() == 2 * kHashDigits + 1 && text[kHashDigits] == '-' && is_hex(text.substr(0, kHashDigits)) &&

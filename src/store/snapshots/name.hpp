@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "store/disk/disk.hpp"
+
 namespace headrace::store {
 
 // [SERIES/]LABEL, split at the last slash.
@@ -15,8 +17,8 @@ struct Name {
 
   // The snapshot's folder is named by hashes, so that any name suits any file system. The folders of one series start
   // alike.
-  [[nodiscard]] std::string key() const;
-  [[nodiscard]] std::string series_prefix() const;
+  [[nodiscard]] std::string key(const Disk& disk) const;
+  [[nodiscard]] std::string series_prefix(const Disk& disk) const;
 
   std::string series;
   std::string label;

@@ -100,10 +100,12 @@ Name name_for_saving(std::string_view text) {
   return name;
 }
 
-Ref admit_save(Disk& disk, const Name& name, bool replace, std::string_view parent) {
-  if (store_exists(disk) && !replace && !name.label.empty() && !list_versions(disk, name.key()).empty()) {
-    fail_in_use(disk, name);
+Ref admit_save(ProtectedDisk& disk, const Name& name, bool replace, std::string_view parent) {
+  if (!store_exists(disk)) {
+    if (parent.empty()) return {};
+    fail(Errc::not_found, "{} has no snapshot '{}' to be the parent; it is not a store yet", disk.location(), parent);
   }
+  if (!replace && !name.label.empty() && !list_versions(disk, name.key(disk)).empty()) fail_in_use(disk, name);
   if (!parent.empty()) return open_snapshot(disk, parent).root;
   const std::vector<Version> series = list_series(disk, name);
   const std::optional<Snapshot> newest = series.empty() ? std::nullopt : read_snapshot(disk, series.back().key);
@@ -122,7 +124,7 @@ void publish(Disk& disk, Lease& lease, const Name& wanted, bool replace, Record&
   Name name = wanted;
   for (int labels = 1, attempts = 1;;) {
     if (wanted.label.empty()) name.label = time_label(info.time, labels);
-    const std::vector<Version> versions = list_versions(disk, name.key());
+    const std::vector<Version> versions = list_versions(disk, name.key(disk));
     if (!versions.empty() && wanted.label.empty()) {
       ++labels;
       continue;
@@ -133,23 +135,23 @@ void publish(Disk& disk, Lease& lease, const Name& wanted, bool replace, Record&
       continue;
     }
     // A tombstone would keep the folder from being replaced.
-    const bool first = versions.empty() || list_version_folders(disk, name.key()).empty();
-    if (first) tidy_key(disk, name.key());
+    const bool first = versions.empty() || list_version_folders(disk, name.key(disk)).empty();
+    if (first) tidy_key(disk, name.key(disk));
 
     const std::vector<Version> series = list_series(disk, name);
     info.name = name.text();
     info.sequence = series.empty() ? 1 : series.back().sequence + 1;
-    info.stored_bytes = chunk_bytes + kRecordCopies.size() * encode_record(record).size();
-    const Version version{name.key(), info.complete, info.sequence, lease.token()};
+    info.stored_bytes = chunk_bytes + kRecordCopies.size() * disk.stored_size(encode_record(record).size());
+    const Version version{name.key(disk), info.complete, info.sequence, lease.token()};
     if (try_to_publish(disk, lease, version, first, encode_record(record))) break;
     lease.require_held();
     if (++attempts > kMostAttempts) {
       fail(Errc::io, "publish '{}': something that is no snapshot keeps {}/{}/{} occupied; move it away", name.text(),
-           disk.location(), kSnapshots, name.key());
+           disk.location(), kSnapshots, name.key(disk));
     }
   }
   try {
-    tidy_key(disk, name.key());
+    tidy_key(disk, name.key(disk));
   } catch (const Error&) {
     // The snapshot is safe and must be reported so. gc tidies up.
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "store/disk/lease.hpp"
+#include "store/protection/protected_disk.hpp"
 #include "store/snapshots/catalog.hpp"
 
 namespace headrace::store {
@@ -11,7 +12,7 @@ Name name_for_saving(std::string_view text);
 // Refuses a name that is in use or a parent that is missing, before anything is created. Gives the root of the parent:
 // by default the newest of the series, if it can be read. Any snapshot would be correct; that one is likely to be
 // alike.
-Ref admit_save(Disk& disk, const Name& name, bool replace, std::string_view parent);
+Ref admit_save(ProtectedDisk& disk, const Name& name, bool replace, std::string_view parent);
 
 Timestamp now();
 

@@ -67,7 +67,7 @@ struct Checkpointer::Engine {
                         const SnapshotOptions& options, Timestamp time, SaveOutcome& outcome) {
     using namespace store;
     const TraceScope trace("save state");
-    Disk& disk = *store.disk_;
+    ProtectedDisk& disk = *store.disk_;
     std::vector<SavedShard> shards = describe_shards(sources.arrays());
     require_whole_state(shards, values);
     const Ref parent = admit_save(disk, name, options.replace, options.parent);
@@ -94,6 +94,7 @@ struct Checkpointer::Engine {
 
   store::PartResult save_part(const store::Ticket& ticket, std::uint32_t part, const Sources& sources) {
     using namespace store;
+    store_exists(*store.disk_);  // If not, the lease says what is wrong.
     Lease lease(*store.disk_, ticket.lease, ticket.parts, part);
     return lease.guard([&] {
       Writing writing(*this, lease);

@@ -1,8 +1,6 @@
 // docs/format.md argues why these steps, in this order, lose nothing.
 
 #include <algorithm>
-#include <random>
-#include <thread>
 
 #include "base/error.hpp"
 #include "base/token.hpp"
@@ -12,6 +10,7 @@
 #include "store/disk/layout.hpp"
 #include "store/input/choose_device.hpp"
 #include "store/snapshots/publish.hpp"
+#include "store/upkeep/alone.hpp"
 #include "store/upkeep/marks.hpp"
 #include "store/upkeep/rebase.hpp"
 #include "store/upkeep/rescue.hpp"
@@ -26,7 +25,7 @@ constexpr std::uint64_t kRescueStep = 512 * kMiB;
 
 struct Verdict {
   PackName name;
-  std::uint64_t size = 0;
+  std::uint64_t size = 0;       // On the disk.
   std::uint64_t live_size = 0;  // Roughly, with its share of the table.
   bool keep = false;
   std::vector<bool> live;
@@ -34,12 +33,15 @@ struct Verdict {
   [[nodiscard]] std::uint64_t dead_size() const { return size - live_size; }
 };
 
-Verdict judge(const Pack& pack, std::uint64_t size, PackMarks marks) {
+Verdict judge(Disk& disk, const Pack& pack, PackMarks marks) {
   constexpr std::uint64_t kTableBytesForChunk = 43;
-  const std::uint64_t live_size = std::min(size, marks.preferred_bytes + kTableBytesForChunk * marks.preferred_chunks);
+  const std::uint64_t size =
+      pack.size != 0 ? disk.stored_size(pack.size) : disk.status(pack.name.path()).value_or(Disk::Status{}).size;
+  const std::uint64_t live_bytes = marks.preferred_bytes + kTableBytesForChunk * marks.preferred_chunks;
+  const std::uint64_t live_size = live_bytes == 0 ? 0 : std::min(size, disk.stored_size(live_bytes));
   // Rewriting a pack to gain a twentieth of it is not worth the traffic.
   const bool keep =
-      marks.preferred_chunks > 0 && (marks.preferred_chunks == pack.chunks || size - live_size <= size / 20);
+      marks.preferred_chunks > 0 && (marks.preferred_chunks == pack.chunks || live_bytes >= pack.size - pack.size / 20);
   return {pack.name, size, live_size, keep, std::move(marks.live)};
 }
 
@@ -62,8 +64,7 @@ struct Survey {
     for (const PackName& name : candidates) {
       const std::shared_ptr<const Pack>& pack = indexed[name.id];
       if (!pack || pack->name != name || pack->in_doubt || is_running(running, name.id.substr(0, kTokenSize))) continue;
-      const std::uint64_t size = pack->size != 0 ? pack->size : disk.status(name.path()).value_or(Disk::Status{}).size;
-      verdicts.push_back(judge(*pack, size, std::move(marks.packs[name.id])));
+      verdicts.push_back(judge(disk, *pack, std::move(marks.packs[name.id])));
     }
     std::stable_sort(verdicts.begin(), verdicts.end(),
                      [](const Verdict& a, const Verdict& b) { return a.live_size < b.live_size; });
@@ -231,23 +232,15 @@ GcReport Store::gc(DryRun dry_run) const {
   require_store(*disk_);
   if (dry_run == DryRun::yes) return estimate(*disk_, execution_);
   prepare_for_writing(*disk_);
-  // Each announces itself and then looks, so two never both go on. Both may step back, hence the further tries.
-  for (int attempt = 0; attempt < 3; ++attempt) {
-    if (attempt > 0) std::this_thread::sleep_for(std::chrono::microseconds(std::random_device()() % 20'000));
-    Lease lease(*disk_, Lease::Purpose::gc);
-    const std::vector<LeaseName> running = lease.guard([&] { return lease.others_running(); });
-    if (std::any_of(running.begin(), running.end(), [](const LeaseName& other) { return other.is_gc; })) continue;
-    try {
-      return lease.guard([&] { return Collector(*disk_, lease, execution_).collect(); });
-    } catch (const Error& error) {
-      if (error.code() != Errc::no_space) throw;
-      fail(Errc::no_space,
-           "{} has no room to rewrite packs that are partly live; free up to 600 MiB there, or forget more snapshots",
-           disk_->location());
-    }
+  GcReport report{.busy = true};
+  try {
+    run_alone(*disk_, [&](Lease& lease) { report = Collector(*disk_, lease, execution_).collect(); });
+  } catch (const Error& error) {
+    if (error.code() != Errc::no_space) throw;
+    fail(Errc::no_space,
+         "{} has no room to rewrite packs that are partly live; free up to 600 MiB there, or forget more snapshots",
+         disk_->location());
   }
-  GcReport report;
-  report.busy = true;
   return report;
 }
 

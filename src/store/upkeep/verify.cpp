@@ -11,6 +11,7 @@
 #include "store/input/choose_device.hpp"
 #include "store/snapshots/catalog.hpp"
 #include "store/tree/entry.hpp"
+#include "store/upkeep/inventory.hpp"
 #include "store/upkeep/slices.hpp"
 
 namespace headrace {
@@ -20,7 +21,7 @@ namespace {
 // Saves and gc may run meanwhile, so a file that has gone is damage only if a snapshot that still exists needs it.
 class Verifier {
  public:
-  Verifier(Disk& disk, const Execution& execution)
+  Verifier(ProtectedDisk& disk, const Execution& execution)
       : disk_(disk),
         device_(given_or_host(execution)),
         meter_(execution.progress),
@@ -31,12 +32,22 @@ class Verifier {
 
   VerifyReport verify() {
     for (const Problem& problem : check_config(disk_)) damaged_[problem.path] = problem.reason;
-    for (const std::string& path : list_runs(disk_)) check_run(path);
+    auto bad_runs = index_.check_runs([&] { meter_.advance(0); });
+    has_bad_runs_ = !bad_runs.empty();
+    damaged_.merge(bad_runs);
+    if (has_parity_) {
+      for (const std::string& path : list_files(disk_)) {
+        if (!path.starts_with(kPacks)) check_stripes(path);
+      }
+    }
     const std::vector<std::shared_ptr<const Pack>> packs = index_.packs();
     std::uint64_t total = 0;
     for (const auto& pack : packs) total += pack->size;
     meter_.begin("verifying", total);
-    for (const auto& pack : packs) check_pack(pack);
+    for (const auto& pack : packs) {
+      check_pack(pack);
+      if (has_parity_) check_stripes(pack->name.path());
+    }
     for (const Snapshot& snapshot : snapshots_) check_snapshot(snapshot);
     for (const auto& [path, reason] : damaged_) report_.damaged.push_back({path, reason});
     return report_;
@@ -48,13 +59,15 @@ class Verifier {
     std::map<std::string, std::string> damaged;
   };
 
-  void check_run(const std::string& path) {
-    const std::optional<Error> damage = damage_in([&] {
-      Run run(disk_, path);
-      run.load_filter();
-      for (std::uint64_t bucket = 0; !run.read_on(bucket).empty();) meter_.advance(0);
-    });
-    if (damage && damage->code() != Errc::not_found) damaged_[path] = damage->what();
+  // Reads see through this damage, but there is that much less parity left.
+  void check_stripes(const std::string& path) {
+    StripedFile::Damage damage;
+    damage_in([&] { damage = disk_.open_stripes(path)->examine(); });
+    meter_.advance(0);
+    if (damage.blocks == 0 || !disk_.status(path)) return;
+    damaged_.try_emplace(path,
+                         fmt::format("{} has damage in {} blocks, {}", path, damage.blocks,
+                                     damage.lost == 0 ? "which repair can rebuild" : "more than its parity covers"));
   }
 
   void check_pack(const std::shared_ptr<const Pack>& pack) {
@@ -91,7 +104,7 @@ class Verifier {
       damaged_[path] = fmt::format("{} has damage in {} of its {} chunks", path, altered, table.slots.size());
     }
     report_.chunks += table.slots.size();
-    report_.stored_bytes += input->size();
+    report_.stored_bytes += disk_.stored_size(input->size());
     bad_ordinals_[pack->name.id] = std::move(bad);
   }
 
@@ -141,13 +154,13 @@ class Verifier {
       return std::any_of(copies.begin(), copies.end(), [](const Copy& copy) { return copy.in_run; });
     };
     // A save writes the index before it publishes, so a run that should list this chunk is lost.
-    if (!copies.empty() && !listed() && !findings.damaged.contains(kIndex)) {
+    if (!copies.empty() && !listed() && !has_bad_runs_ && !findings.damaged.contains(kIndex)) {
       const auto look_again = [&] {
         copies = index_.find(ref.hash);
         return listed();
       };
       if (!retry_while_store_changes(index_, look_again)) {
-        findings.damaged[kIndex] = "part of the index is lost; the next save or gc rebuilds it";
+        findings.damaged[kIndex] = "part of the index is lost; repair rebuilds it, as does the next save or gc";
       }
     }
 
@@ -168,7 +181,8 @@ class Verifier {
     return false;
   }
 
-  Disk& disk_;
+  ProtectedDisk& disk_;
+  const bool has_parity_ = read_features(disk_).value_or(Features{}).parity != Parity{};
   const Device device_;
   ProgressMeter meter_;
   const std::vector<Snapshot> snapshots_;  // Listed before the index is loaded, so that it knows their chunks.
@@ -176,6 +190,7 @@ class Verifier {
   ChunkReader reader_;
   const GetChunk get_;
   std::map<std::string, std::set<std::uint16_t>> bad_ordinals_;  // For each pack that was read through.
+  bool has_bad_runs_ = false;
   std::set<Ref> sound_folders_;
   std::set<Ref> sound_nodes_;
   std::map<std::string, std::string> damaged_;
