@@ -27,6 +27,7 @@ template <class T>
 T __shfl_up_sync(unsigned, T, unsigned);
 unsigned __ballot_sync(unsigned, bool);
 bool __any_sync(unsigned, bool);
+unsigned __byte_perm(unsigned, unsigned, unsigned);
 unsigned __dp4a(unsigned, unsigned, unsigned);
 unsigned __funnelshift_r(unsigned, unsigned, unsigned);
 int __clz(int);
@@ -38,6 +39,7 @@ unsigned __umulhi(unsigned, unsigned);
 template <class T>
 T __shfl_xor_sync(unsigned, T, int);
 unsigned long long atomicAdd(unsigned long long*, unsigned long long);
+unsigned long long atomicOr(unsigned long long*, unsigned long long);
 void __syncwarp();
 unsigned atomicAdd(unsigned*, unsigned);
 unsigned atomicExch(unsigned*, unsigned);

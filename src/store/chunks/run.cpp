@@ -18,7 +18,7 @@ constexpr std::uint64_t kEntriesInBucket = 8;
 constexpr std::uint64_t kMostEntriesInRead = 1 << 20;
 
 std::uint32_t bucket_of(const Digest& hash, std::uint64_t buckets) {
-  return scale(__builtin_bswap32(load<std::uint32_t>(hash.bytes.data())), buckets);
+  return static_cast<std::uint32_t>(__builtin_bswap32(load<std::uint32_t>(hash.bytes.data())) * buckets >> 32);
 }
 
 // It runs at every look-up, where BLAKE3 would take most of the time. Each step can be undone, so damage to one word
