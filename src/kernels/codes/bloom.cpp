@@ -73,7 +73,8 @@ void BloomFilter::query(ConstSpan hashes, Span answers) {
   const Stream& stream = state_->stream;
   const std::uint64_t count = count_hashes(hashes);
   if (answers.size() != count) {
-    fail(Errc::invalid_argument, "query {} hashes into {} bytes: the answers take one byte each", count, answers.size());
+    fail(Errc::invalid_argument, "query {} hashes into {} bytes: the answers take one byte each", count,
+         answers.size());
   }
   if (kernels::overlap(hashes, answers)) fail(Errc::invalid_argument, "query a filter: the answers overlap the hashes");
   const std::uint64_t most = state_->round_size(count, hashes, answers);

@@ -66,7 +66,8 @@ struct ReedSolomon::State {
       for (std::size_t i = 0; i < given.size(); ++i) given[i] = staging.input(whole.given[i].subspan(done, slice));
       for (std::size_t i = 0; i < wanted.size(); ++i) wanted[i] = staging.output(whole.wanted[i].subspan(done, slice));
       staging.upload();
-      (kernels::is_cuda(stream) ? kernels::mix_with_cuda : kernels::mix_on_host)({whole.factors, given, wanted}, stream);
+      (kernels::is_cuda(stream) ? kernels::mix_with_cuda : kernels::mix_on_host)({whole.factors, given, wanted},
+                                                                                 stream);
       staging.finish();
     }
   }
@@ -80,8 +81,9 @@ struct ReedSolomon::State {
 
 ReedSolomon::ReedSolomon(const Stream& stream, unsigned data, unsigned parity) {
   if (data == 0 || parity == 0 || std::uint64_t{data} + parity > kMostStripes) {
-    fail(Errc::invalid_argument, "there is no code of {}+{} stripes: use at least 1 of each kind, and at most {} in all",
-         data, parity, kMostStripes);
+    fail(Errc::invalid_argument,
+         "there is no code of {}+{} stripes: use at least 1 of each kind, and at most {} in all", data, parity,
+         kMostStripes);
   }
   state_ = std::make_unique<State>(stream, data, parity);
 }

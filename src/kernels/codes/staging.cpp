@@ -51,7 +51,8 @@ void Staging::copy_by_threads(const Direction& direction) const {
   if (copies.empty()) return;
   const std::size_t each = divide_up(copies.size(), divide_up(direction.used, kShare));
   in_shares(stream_.device().backend().workers(), copies.size(), each, [&](std::size_t first, std::size_t end) {
-    for (std::size_t i = first; i < end; ++i) std::memcpy(copies[i].to.data(), copies[i].from.data(), copies[i].to.size());
+    for (std::size_t i = first; i < end; ++i)
+      std::memcpy(copies[i].to.data(), copies[i].from.data(), copies[i].to.size());
   });
 }
 

@@ -1,0 +1,6 @@
+target_sources(headrace_tests PRIVATE
+  ${PROJECT_SOURCE_DIR}/src/kernels/codes/reference/codes.cpp
+  bloom_test.cpp
+  cipher_test.cpp
+  erasure_test.cpp
+)

@@ -1,6 +1,7 @@
-// ChaCha20-Poly1305 in one pass over the data. A tag is a polynomial, in which a block's term is the block times a power
-// of the key that depends only on its distance from the end. So each lane sums its own blocks by Horner's rule, raises
-// the sum by what follows them, and adds it to the message's; one long message fills the GPU as well as many short ones.
+// ChaCha20-Poly1305 in one pass over the data. A tag is a polynomial, in which a block's term is the block times a
+// power of the key that depends only on its distance from the end. So each lane sums its own blocks by Horner's rule,
+// raises the sum by what follows them, and adds it to the message's; one long message fills the GPU as well as many
+// short ones.
 
 #include <algorithm>
 

@@ -18,7 +18,9 @@ inline constexpr std::uint32_t kMostEnvelopes = 1 << 15;
 // A message, as the kernels take it. The pieces of its text come first, then those of its associated data.
 struct Envelope {
   [[nodiscard]] constexpr std::uint32_t text_pieces() const { return divide_up(size, kCipherPiece); }
-  [[nodiscard]] constexpr std::uint32_t pieces() const { return text_pieces() + divide_up(associated_size, kCipherPiece); }
+  [[nodiscard]] constexpr std::uint32_t pieces() const {
+    return text_pieces() + divide_up(associated_size, kCipherPiece);
+  }
 
   const std::byte* from;
   std::byte* to;

@@ -56,7 +56,8 @@ class CudaCrypter final : public Crypter {
       device::ensure_size(job.tags, device, messages);
       device::ensure_size(job.rejected, device, messages);
     }
-    device::ensure_size(scratch_, device, messages * (sizeof(Envelope) + sizeof(Authenticator)) + sizeof(std::uint32_t));
+    device::ensure_size(scratch_, device,
+                        messages * (sizeof(Envelope) + sizeof(Authenticator)) + sizeof(std::uint32_t));
   }
 
   // Takes at least one message, and leaves in `job` those that it took.
@@ -82,10 +83,10 @@ class CudaCrypter final : public Crypter {
     const Span uploaded = scratch_.span().subspan(0, count * sizeof(Envelope));
     auto* const authenticators = reinterpret_cast<Authenticator*>(uploaded.data() + uploaded.size());
     stream_.copy(uploaded, job.envelopes.span().subspan(0, uploaded.size()));
-    cuda::run_cipher(stream_, {std::bit_cast<chacha20::Key>(*batch.key), batch.opens(), count, pieces,
-                               reinterpret_cast<const Envelope*>(uploaded.data()), authenticators,
-                               reinterpret_cast<std::uint32_t*>(authenticators + count), job.tags.data(),
-                               job.rejected.data()});
+    cuda::run_cipher(stream_,
+                     {std::bit_cast<chacha20::Key>(*batch.key), batch.opens(), count, pieces,
+                      reinterpret_cast<const Envelope*>(uploaded.data()), authenticators,
+                      reinterpret_cast<std::uint32_t*>(authenticators + count), job.tags.data(), job.rejected.data()});
     job.ended = stream_.record();
   }
 

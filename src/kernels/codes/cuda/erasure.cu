@@ -1,5 +1,5 @@
-// Multiplies in GF(256) without touching memory. A byte is cut into fields of 3, 3 and 2 bits; the products of a field's
-// values fit in two registers; and one byte permutation looks up four of them.
+// Multiplies in GF(256) without touching memory. A byte is cut into fields of 3, 3 and 2 bits; the products of a
+// field's values fit in two registers; and one byte permutation looks up four of them.
 
 #include <algorithm>
 #include <array>
@@ -44,8 +44,8 @@ __device__ void tabulate(std::uint32_t factor, Products<kWanted>& products, unsi
   products.high[index] = first_four(6);
 }
 
-// A permutation takes its selectors from neighbouring nibbles, so the fields of two words are interleaved. The sums stay
-// interleaved until they are written.
+// A permutation takes its selectors from neighbouring nibbles, so the fields of two words are interleaved. The sums
+// stay interleaved until they are written.
 template <unsigned kWanted>
 __device__ __forceinline__ void add_products(const tile::Block& block, const Products<kWanted>& products,
                                              unsigned stripe, std::array<tile::Block, kWanted>& sums) {
@@ -92,7 +92,8 @@ __global__ void __launch_bounds__(kThreads, 4) mix_stripes(const __grid_constant
   for (unsigned row = 0; row < kWanted; ++row) {
     tile::Block block;
 #pragma unroll
-    for (int i = 0; i < 16; ++i) block[i] = __byte_perm(sums[row][i & ~1], sums[row][i | 1], i % 2 == 0 ? 0x6420 : 0x7531);
+    for (int i = 0; i < 16; ++i)
+      block[i] = __byte_perm(sums[row][i & ~1], sums[row][i | 1], i % 2 == 0 ? 0x6420 : 0x7531);
     writers[warp].write(job.wanted[row] + start, size, block);
   }
 }

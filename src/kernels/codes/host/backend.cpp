@@ -27,7 +27,8 @@ void crypt_message(const device::HostBackend& host, const CipherBatch& batch, st
   const ByteView from(host.address(message.from), message.from.size());
   std::byte* const to = host.address(message.to);
   if (batch.opens()) {
-    batch.rejected[index] = decrypt_on_host(*batch.key, message.nonce, associated, from, batch.expected[index], to) ? 0 : 1;
+    batch.rejected[index] =
+        decrypt_on_host(*batch.key, message.nonce, associated, from, batch.expected[index], to) ? 0 : 1;
   } else {
     batch.made[index] = encrypt_on_host(*batch.key, message.nonce, associated, from, to);
   }
@@ -64,18 +65,19 @@ class HostCrypter final : public Crypter {
 }  // namespace
 
 void mix_on_host(const Mixture& mixture, const Stream& stream) {
-  device::launch(stream, [mixer = StripeMixer({mixture.factors.begin(), mixture.factors.end()}, mixture.given.size()),
-                          given = std::vector(mixture.given.begin(), mixture.given.end()),
-                          wanted = std::vector(mixture.wanted.begin(), mixture.wanted.end())](device::HostBackend& host) {
-    const TraceScope trace("mix stripes", given.size() * given[0].size());
-    in_shares(host.workers(), given[0].size(), kStripeShare, [&](std::size_t first, std::size_t end) {
-      std::array<const std::byte*, kMostStripes> from{};
-      std::array<std::byte*, kMostStripes> to{};
-      for (std::size_t i = 0; i < given.size(); ++i) from[i] = host.address(given[i]) + first;
-      for (std::size_t i = 0; i < wanted.size(); ++i) to[i] = host.address(wanted[i]) + first;
-      mixer.mix({from.data(), given.size()}, {to.data(), wanted.size()}, end - first);
-    });
-  });
+  device::launch(stream,
+                 [mixer = StripeMixer({mixture.factors.begin(), mixture.factors.end()}, mixture.given.size()),
+                  given = std::vector(mixture.given.begin(), mixture.given.end()),
+                  wanted = std::vector(mixture.wanted.begin(), mixture.wanted.end())](device::HostBackend& host) {
+                   const TraceScope trace("mix stripes", given.size() * given[0].size());
+                   in_shares(host.workers(), given[0].size(), kStripeShare, [&](std::size_t first, std::size_t end) {
+                     std::array<const std::byte*, kMostStripes> from{};
+                     std::array<std::byte*, kMostStripes> to{};
+                     for (std::size_t i = 0; i < given.size(); ++i) from[i] = host.address(given[i]) + first;
+                     for (std::size_t i = 0; i < wanted.size(); ++i) to[i] = host.address(wanted[i]) + first;
+                     mixer.mix({from.data(), given.size()}, {to.data(), wanted.size()}, end - first);
+                   });
+                 });
 }
 
 std::unique_ptr<Crypter> make_host_crypter(const Stream& stream) { return std::make_unique<HostCrypter>(stream); }
