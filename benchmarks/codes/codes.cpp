@@ -33,7 +33,7 @@ class Contest {
     for (std::uint64_t at = 0; at < size; at += kMiB) {
       messages.push_back({nonce_of(at), first, input_.span().subspan(at, kMiB)});
     }
-    tags_ = cipher_.seal({1}, messages);
+    seal({1}, messages);
   }
 
   void copy() {
@@ -52,7 +52,7 @@ class Contest {
     const std::vector<CipherMessage> again = messages_of(cut(ChunkerKind::fixed, kMiB), output_.span(), output_.span());
     stream_.copy(output_.span(), input_.span());
     for (std::uint8_t set = 0; set < kSets; ++set) {
-      tags_ = cipher_.seal({2, set}, again);
+      seal({2, set}, again);
       filter.insert(output_.span());
     }
     const std::string title = fmt::format("Bloom, {}", format_size(filter.bits().size()));
@@ -91,12 +91,13 @@ class Contest {
   }
 
   void cipher(const std::string& title, const std::vector<Chunk>& chunks, Span plain, Span sealed) {
+    const std::uint64_t bytes = chunks.back().offset + chunks.back().size;
     const std::vector<CipherMessage> sealing = messages_of(chunks, plain, sealed);
     const std::vector<CipherMessage> opening = messages_of(chunks, sealed, plain);
-    report(title + ": seal", "GB/s", size_, [&] { tags_ = cipher_.seal({3}, sealing); });
+    report(title + ": seal", "GB/s", bytes, [&] { seal({3}, sealing); });
     agree(title, sealed);
     agree(title + ", tags", {tags_.data(), tags_.size() * sizeof(CipherTag), Memory::host});
-    report(title + ": open", "GB/s", size_, [&] {
+    report(title + ": open", "GB/s", bytes, [&] {
       if (!cipher_.open({3}, opening, tags_).empty()) fail(Errc::damaged, "{} failed their tags", title);
     });
     agree("input", plain);
@@ -106,7 +107,7 @@ class Contest {
     agree("input", input_.span());
     cipher("gear chunks", cut(ChunkerKind::gear), input_.span(), output_.span());
     cipher("4 KiB messages", cut(ChunkerKind::fixed, 4 * kKiB), input_.span(), output_.span());
-    cipher("one message", {{0, size_}}, input_.span(), output_.span());
+    cipher("one message of " + format_size(size_ / 8), {{0, size_ / 8}}, input_.span(), output_.span());
   }
 
   void from_host_memory() {
@@ -114,7 +115,7 @@ class Contest {
     const Span input(bytes.data(), size_, Memory::host);
     const Span output(bytes.data() + size_, size_, Memory::host);
     stream_.copy(input, input_.span());
-    fmt::print(" from and to pageable host memory\n");
+    fmt::print(" {} from and to pageable host memory\n", format_size(size_));
     erasure("10+4", input, output, aligned_stripe());
     cipher("gear chunks", cut(ChunkerKind::gear), input, output);
   }
@@ -156,6 +157,11 @@ class Contest {
     return chunks;
   }
 
+  void seal(const CipherKey& key, const std::vector<CipherMessage>& messages) {
+    tags_.resize(messages.size());
+    cipher_.seal(key, messages, tags_);
+  }
+
   Digest hash(ConstSpan bytes) { return blake3_batch({&bytes, 1}, stream_)[0]; }
 
   void agree(const std::string& name, ConstSpan result) {
@@ -174,15 +180,17 @@ class Contest {
 
 void run(std::uint64_t size, const std::string& only) {
   Results results;
+  Results host_results;
   for (const DeviceInfo& info : list_devices().devices) {
     if (!only.empty() && info.name != only) continue;
     fmt::print("{} ({}), {}: median of {} (range)\n", info.name, info.model, format_size(size), kTurns);
-    Contest contest(Device::open(info.name), size, results);
+    const Device device = Device::open(info.name);
+    Contest contest(device, size, results);
     contest.copy();
     contest.bloom();
     contest.erasure();
     contest.cipher();
-    if (info.name != "cpu") contest.from_host_memory();
+    Contest(device, round_up(size / 8, kMiB), host_results).from_host_memory();
   }
 }
 
@@ -192,7 +200,7 @@ void run(std::uint64_t size, const std::string& only) {
 int main(int argc, char** argv) {
   using namespace headrace;
   try {
-    bench::run(round_up(parse_size(argc > 1 ? argv[1] : "4GiB"), kMiB), argc > 2 ? argv[2] : "");
+    bench::run(round_up(std::max(parse_size(argc > 1 ? argv[1] : "4GiB"), kMiB), kMiB), argc > 2 ? argv[2] : "");
   } catch (const Error& error) {
     fmt::print(stderr, "{}\nUsage: headrace_code_benchmarks [SIZE [DEVICE]]\n", error.what());
     return 1;

@@ -36,8 +36,8 @@ class HEADRACE_API ChaCha20Poly1305 {
   ChaCha20Poly1305& operator=(ChaCha20Poly1305&&) noexcept;
   ~ChaCha20Poly1305();
 
-  // Encrypts each message, and gives its tag.
-  [[nodiscard]] std::vector<CipherTag> seal(const CipherKey& key, std::span<const CipherMessage> messages);
+  // Encrypts each message, and writes its tag.
+  void seal(const CipherKey& key, std::span<const CipherMessage> messages, std::span<CipherTag> tags);
   // Decrypts each message, and gives the indices of those that fail their tag, in order. Their `to` is all zeros. Until
   // the call returns, any `to` may hold bytes that are not yet checked.
   [[nodiscard]] std::vector<std::size_t> open(const CipherKey& key, std::span<const CipherMessage> messages,

@@ -17,6 +17,10 @@ constexpr std::uint64_t kLongestMessage = 256 * kGiB - 64;
 // A GPU gets through a message faster than one thread checks it.
 constexpr std::size_t kCheckedTogether = 8192;
 
+void check_counts(std::size_t messages, std::size_t tags) {
+  if (tags != messages) fail(Errc::invalid_argument, "{} messages have {} tags: each takes one", messages, tags);
+}
+
 void check(const CipherMessage& message, std::size_t index) {
   if (message.to.size() != message.from.size()) {
     fail(Errc::invalid_argument, "message {} has {} bytes and room for {}: the sizes must be equal", index,
@@ -87,17 +91,14 @@ ChaCha20Poly1305::ChaCha20Poly1305(ChaCha20Poly1305&&) noexcept = default;
 ChaCha20Poly1305& ChaCha20Poly1305::operator=(ChaCha20Poly1305&&) noexcept = default;
 ChaCha20Poly1305::~ChaCha20Poly1305() = default;
 
-std::vector<CipherTag> ChaCha20Poly1305::seal(const CipherKey& key, std::span<const CipherMessage> messages) {
-  std::vector<CipherTag> tags(messages.size());
+void ChaCha20Poly1305::seal(const CipherKey& key, std::span<const CipherMessage> messages, std::span<CipherTag> tags) {
+  check_counts(messages.size(), tags.size());
   state_->run({&key, messages, tags.data(), nullptr, nullptr});
-  return tags;
 }
 
 std::vector<std::size_t> ChaCha20Poly1305::open(const CipherKey& key, std::span<const CipherMessage> messages,
                                                 std::span<const CipherTag> tags) {
-  if (tags.size() != messages.size()) {
-    fail(Errc::invalid_argument, "open {} messages with {} tags: each takes one", messages.size(), tags.size());
-  }
+  check_counts(messages.size(), tags.size());
   std::vector<std::uint8_t> rejected(messages.size(), 1);
   state_->run({&key, messages, nullptr, tags.data(), rejected.data()});
   std::vector<std::size_t> indices;

@@ -3,4 +3,5 @@ target_sources(headrace_tests PRIVATE
   bloom_test.cpp
   cipher_test.cpp
   erasure_test.cpp
+  large_test.cpp
 )

@@ -164,9 +164,8 @@ class CipherKernels : public DeviceTest {
       to_at += shape.size;
     }
 
-    const std::vector<CipherTag> tags = cipher().seal(key, messages);
+    const std::vector<CipherTag> tags = seal(key, messages);
     ASSERT_TRUE(same_bytes(to.read(), sealed));
-    ASSERT_EQ(tags.size(), shapes.size());
     for (std::size_t i = 0; i < tags.size(); ++i) {
       ASSERT_EQ(tags[i], expected_tags[i]) << shapes[i].size << " bytes with " << shapes[i].associated_size;
     }
@@ -185,6 +184,12 @@ class CipherKernels : public DeviceTest {
 
   ChaCha20Poly1305& cipher() { return cipher_ ? *cipher_ : cipher_.emplace(stream()); }
 
+  std::vector<CipherTag> seal(const CipherKey& key, std::span<const CipherMessage> messages) {
+    std::vector<CipherTag> tags(messages.size());
+    cipher().seal(key, messages, tags);
+    return tags;
+  }
+
  private:
   std::optional<ChaCha20Poly1305> cipher_;
 };
@@ -194,7 +199,7 @@ TEST_P(CipherKernels, EqualsTheRfc) {
   const RfcExample rfc;
   const Placed text(stream(), rfc.message, Memory::device);
   const std::array messages = {CipherMessage{rfc.nonce, text.span(), text.span(), on_host(rfc.associated)}};
-  EXPECT_EQ(hex_of(cipher().seal(rfc.key, messages).at(0)), rfc.tag);
+  EXPECT_EQ(hex_of(seal(rfc.key, messages).at(0)), rfc.tag);
   EXPECT_EQ(hex(text.read()), rfc.text);
 }
 
@@ -291,7 +296,7 @@ TEST_P(CipherKernels, AnotherKeyOpensNothing) {
   }
   std::vector<std::size_t> all(messages.size());
   std::iota(all.begin(), all.end(), 0);
-  const std::vector<CipherTag> tags = cipher().seal(random_value<CipherKey>(1), messages);
+  const std::vector<CipherTag> tags = seal(random_value<CipherKey>(1), messages);
   EXPECT_EQ(cipher().open(random_value<CipherKey>(2), messages, tags), all);
   EXPECT_TRUE(same_bytes(text.read(), Bytes(text.span().size())));
 }
@@ -301,15 +306,16 @@ TEST_P(CipherKernels, RefusesWhatCannotBeBeforeWritingAnything) {
   const Placed placed(stream(), bytes, Memory::device);
   const auto at = [&](std::size_t offset, std::size_t size = 10) { return placed.span().subspan(offset, size); };
   const CipherMessage sound{{}, at(50), at(50)};
-  const auto seal = [&](const CipherMessage& message) {
-    return [&, message] { return cipher().seal({}, std::array{sound, message}); };
+  const auto sealing = [&](const CipherMessage& message) {
+    return [&, message] { return seal({}, std::array{sound, message}); };
   };
   const Span endless(at(0).data(), 256 * kGiB - 63, Memory::device);
-  EXPECT_TRUE(is_refused("message 1 has 10 bytes and room for 11", seal({{}, at(0), at(20, 11)})));
-  EXPECT_TRUE(is_refused("0 to 274877906880", seal({{}, endless, endless})));
-  EXPECT_TRUE(is_refused("0 to 274877906880", seal({{}, {}, {}, endless})));
-  EXPECT_TRUE(is_refused("overwrite its input", seal({{}, at(0), at(9)})));
-  EXPECT_TRUE(is_refused("overwrite its input", seal({{}, at(0), at(20), at(29)})));
+  EXPECT_TRUE(is_refused("message 1 has 10 bytes and room for 11", sealing({{}, at(0), at(20, 11)})));
+  EXPECT_TRUE(is_refused("0 to 274877906880", sealing({{}, endless, endless})));
+  EXPECT_TRUE(is_refused("0 to 274877906880", sealing({{}, {}, {}, endless})));
+  EXPECT_TRUE(is_refused("overwrite its input", sealing({{}, at(0), at(9)})));
+  EXPECT_TRUE(is_refused("overwrite its input", sealing({{}, at(0), at(20), at(29)})));
+  EXPECT_TRUE(is_refused("each takes one", [&] { cipher().seal({}, std::array{sound}, {}); }));
   EXPECT_TRUE(is_refused("each takes one", [&] { return cipher().open({}, std::array{sound}, {}); }));
   EXPECT_TRUE(same_bytes(placed.read(), bytes));
   expect_openssl({{100}});

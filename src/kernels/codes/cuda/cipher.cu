@@ -19,10 +19,11 @@ constexpr unsigned kMessageThreads = 128;
 constexpr unsigned kMostErasingWarps = 4096;
 constexpr int kTermSize = sizeof(poly1305::Words);
 
-__global__ void __launch_bounds__(kMessageThreads) start_tags(Ciphering job) {
+__global__ void __launch_bounds__(kMessageThreads) start_tags(const __grid_constant__ Ciphering job) {
   const unsigned index = blockIdx.x * kMessageThreads + threadIdx.x;
   if (index >= job.count) return;
   if (index == 0) *job.rejections = 0;
+  job.envelopes[index].first_piece += job.pieces_before[index / kEnvelopesInShare];
   const chacha20::Block keys = chacha20::key_stream(job.key, job.envelopes[index].nonce, 0);
   const Number point = poly1305::point({keys[0], keys[1], keys[2], keys[3]});
   const Number leap = poly1305::times_power(point, point, (tile::kSize - tile::kBlock) / kTermSize);
@@ -58,7 +59,7 @@ __device__ void add_lanes(const Number& mine, poly1305::Sum& sum) {
 
 // A block is one warp, since pieces differ in length and a larger one would wait for its longest.
 template <bool kOpens>
-__global__ void __launch_bounds__(tile::kLanes, 20) crypt_pieces(Ciphering job) {
+__global__ void __launch_bounds__(tile::kLanes, 28) crypt_pieces(Ciphering job) {
   __shared__ tile::Writer writer;
   const unsigned owner = owner_of(job, blockIdx.x);
   const Envelope message = job.envelopes[owner];

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -14,6 +15,9 @@ namespace headrace::kernels::cuda {
 // A warp takes this much of a message or of its associated data.
 inline constexpr std::uint32_t kCipherPiece = 32 << 10;
 inline constexpr std::uint32_t kMostEnvelopes = 1 << 15;
+// One host thread lists this many.
+inline constexpr std::uint32_t kEnvelopesInShare = 1 << 11;
+inline constexpr std::uint32_t kMostShares = kMostEnvelopes / kEnvelopesInShare;
 
 // A message, as the kernels take it. The pieces of its text come first, then those of its associated data.
 struct Envelope {
@@ -28,7 +32,7 @@ struct Envelope {
   std::uint64_t size;
   std::uint64_t associated_size;
   chacha20::Nonce nonce;
-  std::uint32_t first_piece;  // Among those of all messages in the job.
+  std::uint32_t first_piece;  // Among those of its share, until the first kernel makes it among those of the job.
 };
 
 // A message's tag in the making. Its keys are erased at the end.
@@ -49,7 +53,8 @@ struct Ciphering {
   bool opens;
   std::uint32_t count;
   std::uint32_t pieces;
-  const Envelope* envelopes;
+  std::array<std::uint32_t, kMostShares> pieces_before;
+  Envelope* envelopes;
   Authenticator* authenticators;  // Scratch, one for each message.
   std::uint32_t* rejections;      // Scratch.
   AlignedTag* tags;               // Written by sealing, and read by opening.

@@ -1,11 +1,14 @@
-// Cuts a batch into jobs, and lists each while the GPU runs the one before.
+// Cuts a batch into jobs, and lists each while the GPU runs the one before. A GPU gets through a short
+// message faster than one thread lists it, so the workers share that.
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
+#include "base/shares.hpp"
 #include "device/scratch.hpp"
 #include "kernels/codes/backend.hpp"
 #include "kernels/codes/cuda/cipher.hpp"
@@ -18,8 +21,8 @@ using cuda::Envelope;
 
 // The GPU idles while the first job is listed, so that one is short. Later ones grow.
 constexpr std::size_t kFirstJob = 4096;
-// With one more message of any length, the count still fits a grid.
-constexpr std::uint32_t kEnoughPieces = 1 << 30;
+// The size of a grid.
+constexpr std::uint64_t kMostPieces = INT32_MAX;
 
 // Tags and verdicts are small, so kernels use them in pinned memory and no copy follows.
 struct Job {
@@ -29,6 +32,24 @@ struct Job {
   CipherBatch batch{};
   Event ended;
 };
+
+// Gives the count of their pieces. Fields are set in place, because copying a struct that was just put together stalls
+// the CPU.
+std::uint64_t list_share(std::span<const CipherMessage> messages, Envelope* envelopes) {
+  std::uint64_t pieces = 0;
+  for (const CipherMessage& message : messages) {
+    Envelope& envelope = *envelopes++;
+    envelope.from = message.from.data();
+    envelope.to = message.to.data();
+    envelope.associated = message.associated.data();
+    envelope.size = message.from.size();
+    envelope.associated_size = message.associated.size();
+    std::memcpy(&envelope.nonce, &message.nonce, sizeof envelope.nonce);
+    envelope.first_piece = static_cast<std::uint32_t>(pieces);
+    pieces += envelope.pieces();
+  }
+  return pieces;
+}
 
 class CudaCrypter final : public Crypter {
  public:
@@ -62,31 +83,33 @@ class CudaCrypter final : public Crypter {
 
   // Takes at least one message, and leaves in `job` those that it took.
   void start(Job& job, const CipherBatch& batch) {
-    std::uint32_t count = 0;
-    std::uint32_t pieces = 0;
-    for (; count < batch.messages.size() && pieces < kEnoughPieces; ++count) {
-      // Fields are set in place, because copying a struct that was just put together stalls the CPU.
-      const CipherMessage& message = batch.messages[count];
-      Envelope& envelope = job.envelopes[count];
-      envelope.from = message.from.data();
-      envelope.to = message.to.data();
-      envelope.associated = message.associated.data();
-      envelope.size = message.from.size();
-      envelope.associated_size = message.associated.size();
-      std::memcpy(&envelope.nonce, &message.nonce, sizeof envelope.nonce);
-      envelope.first_piece = pieces;
-      pieces += envelope.pieces();
-    }
-    job.batch = batch.part(0, count);
-    if (batch.opens()) std::memcpy(job.tags.data(), batch.expected, count * sizeof(CipherTag));
+    const auto count = static_cast<std::uint32_t>(batch.messages.size());
+    std::array<std::uint64_t, cuda::kMostShares> pieces_in{};
+    in_shares(stream_.device().backend().workers(), count, cuda::kEnvelopesInShare,
+              [&](std::size_t first, std::size_t end) {
+                pieces_in[first / cuda::kEnvelopesInShare] =
+                    list_share(batch.messages.subspan(first, end - first), &job.envelopes[first]);
+                if (batch.opens())
+                  std::memcpy(&job.tags[first], batch.expected + first, (end - first) * sizeof(CipherTag));
+              });
+    const std::uint64_t pieces = std::reduce(pieces_in.begin(), pieces_in.end());
+    if (pieces > kMostPieces) return start(job, batch.part(0, count / 2));
 
     const Span uploaded = scratch_.span().subspan(0, count * sizeof(Envelope));
     auto* const authenticators = reinterpret_cast<Authenticator*>(uploaded.data() + uploaded.size());
+    cuda::Ciphering ciphering{.key = std::bit_cast<chacha20::Key>(*batch.key),
+                              .opens = batch.opens(),
+                              .count = count,
+                              .pieces = static_cast<std::uint32_t>(pieces),
+                              .envelopes = reinterpret_cast<Envelope*>(uploaded.data()),
+                              .authenticators = authenticators,
+                              .rejections = reinterpret_cast<std::uint32_t*>(authenticators + count),
+                              .tags = job.tags.data(),
+                              .rejected = job.rejected.data()};
+    std::exclusive_scan(pieces_in.begin(), pieces_in.end(), ciphering.pieces_before.begin(), std::uint64_t{0});
     stream_.copy(uploaded, job.envelopes.span().subspan(0, uploaded.size()));
-    cuda::run_cipher(stream_,
-                     {std::bit_cast<chacha20::Key>(*batch.key), batch.opens(), count, pieces,
-                      reinterpret_cast<const Envelope*>(uploaded.data()), authenticators,
-                      reinterpret_cast<std::uint32_t*>(authenticators + count), job.tags.data(), job.rejected.data()});
+    cuda::run_cipher(stream_, ciphering);
+    job.batch = batch;
     job.ended = stream_.record();
   }
 

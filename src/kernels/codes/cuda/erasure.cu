@@ -44,6 +44,13 @@ __device__ void tabulate(std::uint32_t factor, Products<kWanted>& products, unsi
   products.high[index] = first_four(6);
 }
 
+// __byte_perm, without the instruction that it spends on clearing each selector's fourth bit.
+__device__ __forceinline__ std::uint32_t look_up(std::uint32_t first, std::uint32_t second, std::uint32_t selectors) {
+  std::uint32_t bytes = 0;
+  asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(first), "r"(second), "r"(selectors));
+  return bytes;
+}
+
 // A permutation takes its selectors from neighbouring nibbles, so the fields of two words are interleaved. The sums
 // stay interleaved until they are written.
 template <unsigned kWanted>
@@ -53,18 +60,17 @@ __device__ __forceinline__ void add_products(const tile::Block& block, const Pro
   for (int i = 0; i < 16; i += 2) {
     const std::uint32_t x = block[i];
     const std::uint32_t y = block[i + 1];
-    const std::uint32_t low = (x & 0x0f0f0f0f) | (y << 4 & 0xf0f0f0f0);
-    const std::uint32_t middle = (x >> 3 & 0x0f0f0f0f) | (y << 1 & 0xf0f0f0f0);
-    const std::uint32_t high = (x >> 6 & 0x0f0f0f0f) | (y >> 2 & 0xf0f0f0f0);
+    const std::uint32_t low = (x & 0x07070707) | (y << 4 & 0x70707070);
+    const std::uint32_t middle = (x >> 3 & 0x07070707) | (y << 1 & 0x70707070);
+    const std::uint32_t high = (x >> 6 & 0x03030303) | (y >> 2 & 0x30303030);
 #pragma unroll
     for (unsigned row = 0; row < kWanted; ++row) {
       const uint4 table = products.low_and_middle[stripe * kWanted + row];
       const std::uint32_t last = products.high[stripe * kWanted + row];
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
-        sums[row][i + half] ^= __byte_perm(table.x, table.y, low >> 16 * half) ^
-                               __byte_perm(table.z, table.w, middle >> 16 * half) ^
-                               __byte_perm(last, last, high >> 16 * half);
+        sums[row][i + half] ^= look_up(table.x, table.y, low >> 16 * half) ^
+                               look_up(table.z, table.w, middle >> 16 * half) ^ look_up(last, last, high >> 16 * half);
       }
     }
   }
@@ -81,10 +87,17 @@ __global__ void __launch_bounds__(kThreads, 4) mix_stripes(const __grid_constant
   if (start >= job.size) return;
 
   std::array<tile::Block, kWanted> sums{};
+  tile::Reader reader(job.given[0], job.size, start);
+  tile::Reader::Loads loads = reader.load(0);
 #pragma unroll 1
   for (unsigned stripe = 0; stripe < job.given_count; ++stripe) {
-    const tile::Reader reader(job.given[stripe], job.size, start);
-    add_products<kWanted>(reader.block(reader.load(0)), products, stripe, sums);
+    const tile::Block block = reader.block(loads);
+    // The next stripe arrives while this one is multiplied.
+    if (stripe + 1 < job.given_count) {
+      reader = {job.given[stripe + 1], job.size, start};
+      loads = reader.load(0);
+    }
+    add_products<kWanted>(block, products, stripe, sums);
   }
 
   const auto size = static_cast<int>(min(job.size - start, std::uint64_t{tile::kSize}));
