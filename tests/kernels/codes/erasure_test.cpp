@@ -110,7 +110,10 @@ TEST_P(ErasureKernels, EveryLossThatTenAndFourSurvive) {
 TEST_P(ErasureKernels, RandomCodesInDeviceAndHostMemory) {
   std::mt19937_64 random(1);
   std::vector<std::pair<unsigned, unsigned>> codes = {{1, 1}, {255, 1}, {1, 255}, {128, 128}, {252, 4}};
-  while (codes.size() < 40) codes.push_back({1 + random_size(40, random), 1 + random() % 11});
+  while (codes.size() < 40) {
+    const std::size_t data = 1 + random_size(40, random);
+    codes.emplace_back(data, 1 + random() % 11);
+  }
   for (const auto& [data, parity] : codes) {
     std::vector<unsigned> missing(data + parity);
     std::iota(missing.begin(), missing.end(), 0);
