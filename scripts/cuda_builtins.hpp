@@ -27,6 +27,7 @@ template <class T>
 T __shfl_up_sync(unsigned, T, unsigned);
 unsigned __ballot_sync(unsigned, bool);
 bool __any_sync(unsigned, bool);
+unsigned __byte_perm(unsigned, unsigned, unsigned);
 unsigned __dp4a(unsigned, unsigned, unsigned);
 unsigned __funnelshift_r(unsigned, unsigned, unsigned);
 int __clz(int);
@@ -42,6 +43,7 @@ void __syncwarp();
 unsigned atomicAdd(unsigned*, unsigned);
 unsigned atomicExch(unsigned*, unsigned);
 unsigned atomicInc(unsigned*, unsigned);
+unsigned atomicOr(unsigned*, unsigned);
 template <class T>
 T atomicAdd_system(T*, T);
 template <class T>

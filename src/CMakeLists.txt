@@ -44,6 +44,7 @@ target_include_directories(headrace_objects SYSTEM PUBLIC ${HEADRACE_ISAL_INCLUD
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS HEADRACE_VERSION="${PROJECT_VERSION}")
 # The vector kernels keep vectors in arrays, which vectors of run-time size do not allow; Arm uses NEON.
 set_source_files_properties(
+  kernels/digests/host/windows_simd.cpp
   kernels/host/blake3_simd.cpp kernels/host/gear_simd.cpp kernels/host/planes_simd.cpp kernels/host/rans_simd.cpp PROPERTIES
   COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)"
   # GCC would reorder BLAKE3's sums so that the newest operand comes first, which costs a sixth of its speed.

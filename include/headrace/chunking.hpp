@@ -5,20 +5,33 @@
 #include <vector>
 
 #include "headrace/device.hpp"
+#include "headrace/digests.hpp"
 #include "headrace/export.hpp"
 #include "headrace/hashing.hpp"
 
 namespace headrace {
 
 enum class ChunkerKind {
-  gear,   // By content, with Xet's rule: 8 to 128 KiB, and an insertion moves only the cuts near it.
-  fixed,  // Faster, but an insertion changes every later chunk.
+  gear,    // By content, with Xet's rule: 8 to 128 KiB, and an insertion moves only the cuts near it.
+  fixed,   // Faster, but an insertion changes every later chunk.
+  window,  // By content, with StoreGPU's rule: the same limits as gear, and several times the work.
+};
+
+// A window starts at every multiple of `step` in the input. A chunk may end with one where the low `bits` bits of its
+// digest's first four bytes, read little-endian, are zero. Such ends lie `step << bits` bytes apart on average.
+struct WindowOptions {
+  std::uint32_t size = 20;  // 1 to 8192 bytes.
+  // 1 to 8192 bytes. Cuts survive an insertion only if its length is a multiple of this.
+  std::uint32_t step = 4;
+  std::uint32_t bits = 14;            // 1 to 32.
+  DigestKind hash = DigestKind::md5;  // Or sha1.
 };
 
 struct ChunkerOptions {
   ChunkerKind kind = ChunkerKind::gear;
   // Of fixed chunks: 512 bytes to 16 MiB.
   std::uint64_t size = 64 << 10;
+  WindowOptions window = {};
 };
 
 struct Chunk {

@@ -16,17 +16,19 @@
 // size. The path "-" is standard input.
 namespace headrace {
 
-enum class HashAlgorithm { xet, blake3 };
+// The trees are Digester's. md5, sha1 and sha256 are serial within a file, so they take a GPU only if one is given.
+enum class HashAlgorithm { xet, blake3, md5, sha1, sha256, md5_tree, sha1_tree };
 
 struct FileHash {
   std::filesystem::path path;
-  Digest digest;
+  Digest digest;                 // Zeros follow a shorter one.
   std::optional<Error> failure;  // Why there is no digest.
 };
 
-// Reports every file, in order, whether or not earlier ones could be read.
+// Reports every file, in order, whether or not earlier ones could be read. Only the trees have segments.
 HEADRACE_API void hash_files(std::span<const std::filesystem::path> paths, HashAlgorithm algorithm,
-                             const std::function<void(const FileHash&)>& report, const Execution& execution = {});
+                             const std::function<void(const FileHash&)>& report, const Execution& execution = {},
+                             std::uint64_t segment_size = 4096);
 
 HEADRACE_API void chunk_file(const std::filesystem::path& path, const ChunkerOptions& options,
                              const std::function<void(const Chunk&)>& report, const Execution& execution = {});
@@ -44,5 +46,11 @@ struct Comparison {
 // Keeps the first file's chunk hashes in memory.
 HEADRACE_API Comparison compare_files(const std::filesystem::path& first, const std::filesystem::path& second,
                                       const ChunkerOptions& options = {}, const Execution& execution = {});
+
+// One comparison for each chunker, from a single reading of the files.
+HEADRACE_API std::vector<Comparison> compare_chunkers(const std::filesystem::path& first,
+                                                      const std::filesystem::path& second,
+                                                      std::span<const ChunkerOptions> chunkers,
+                                                      const Execution& execution = {});
 
 }  // namespace headrace

@@ -13,6 +13,7 @@ target_sources(headrace_objects PRIVATE
   host/rans_simd.cpp
   moves.cpp
   plane_coder.cpp
+  uploader.cpp
   xet_hasher.cpp
 )
 if(HEADRACE_HAS_CUDA)
@@ -29,3 +30,4 @@ else()
   target_sources(headrace_objects PRIVATE cuda/absent.cpp)
 endif()
 add_subdirectory(codes)
+add_subdirectory(digests)

@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "headrace/chunking.hpp"
 #include "headrace/device.hpp"
 #include "kernels/blake3_core.hpp"
 
@@ -10,13 +11,14 @@
 // one while the other runs. Input is memory that the device's kernels reach. Destruction waits for queued work.
 namespace headrace::kernels {
 
-// Finds the bytes after which the gear rule could cut.
+// Finds the bytes after which a rule could cut.
 class Scanner {
  public:
   virtual ~Scanner() = default;
   // The most that one scan takes.
   [[nodiscard]] virtual std::uint64_t slice_size() const = 0;
-  virtual void start(ConstSpan bytes) = 0;
+  // The bytes lie at `position` in their input, which says where its windows start.
+  virtual void start(ConstSpan bytes, std::uint64_t position) = 0;
   // The first candidate in [from, to), or `to`. A whole window must end at `from`, which never decreases within a scan.
   virtual std::uint64_t first_candidate(std::uint64_t from, std::uint64_t to) = 0;
 };
@@ -30,8 +32,9 @@ class SubtreeHasher {
   virtual std::span<const blake3::Words> values() = 0;
 };
 
-std::unique_ptr<Scanner> make_host_scanner(const Stream& stream);
-std::unique_ptr<Scanner> make_cuda_scanner(const Stream& stream);
+std::unique_ptr<Scanner> make_host_gear_scanner(const Stream& stream);
+std::unique_ptr<Scanner> make_host_window_scanner(const Stream& stream, const WindowOptions& window);
+std::unique_ptr<Scanner> make_cuda_scanner(const Stream& stream, const ChunkerOptions& options);
 std::unique_ptr<SubtreeHasher> make_host_hasher(const Stream& stream);
 std::unique_ptr<SubtreeHasher> make_cuda_hasher(const Stream& stream);
 

@@ -14,6 +14,9 @@ namespace headrace::kernels {
 // Checks the options, and gives the size that no chunk passes.
 std::uint64_t largest_chunk(const ChunkerOptions& options);
 
+// Null for fixed chunks.
+std::unique_ptr<Scanner> make_scanner(const Stream& stream, const ChunkerOptions& options);
+
 // Cuts and hashes memory that the device's kernels reach, many inputs to a call. Only candidates and digests come back
 // from the device; the host applies the size limits while the next slice is being scanned.
 class Cutter {
@@ -27,9 +30,14 @@ class Cutter {
                     std::vector<Chunk>& chunks);
 
  private:
+  // The same, for inputs that can share a scan.
+  std::uint64_t cut_together(ConstSpan bytes, std::span<const std::uint64_t> ends, std::uint64_t origin);
+
+  const ChunkerOptions options_;
   const std::uint64_t largest_;
   const Stream stream_;
   std::array<std::unique_ptr<Scanner>, 2> scanners_;  // Null for fixed chunks.
+  std::uint64_t position_ = 0;  // In its input, of the byte that comes next.
   std::vector<Chunk>* chunks_ = nullptr;
   std::size_t hashed_ = 0;
   HashQueue hashes_;

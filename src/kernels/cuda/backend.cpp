@@ -1,11 +1,11 @@
 #include "kernels/backend.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <utility>
 
 #include "base/sizes.hpp"
 #include "device/scratch.hpp"
+#include "kernels/bitmap.hpp"
 #include "kernels/cuda/kernels.hpp"
 
 // Results are small, so kernels write them straight into pinned memory and no copy follows.
@@ -14,22 +14,14 @@ namespace {
 
 using cuda::kTile;
 
-// The first set bit in [from, to), which is not empty, or `to`.
-std::uint64_t first_set_bit(const std::uint64_t* bitmap, std::uint64_t from, std::uint64_t to) {
-  if (const std::uint64_t bits = bitmap[from / 64] >> from % 64) return std::min(to, from + std::countr_zero(bits));
-  const std::uint64_t* end = bitmap + divide_up(to, 64);
-  const std::uint64_t* word = std::find_if(bitmap + from / 64 + 1, end, [](std::uint64_t bits) { return bits != 0; });
-  return word == end ? to : std::min<std::uint64_t>(to, (word - bitmap) * 64 + std::countr_zero(*word));
-}
-
 class CudaScanner final : public Scanner {
  public:
-  explicit CudaScanner(Stream stream) : stream_(std::move(stream)) {}
+  CudaScanner(Stream stream, const ChunkerOptions& options) : stream_(std::move(stream)), options_(options) {}
   ~CudaScanner() override { device::settle(stream_); }
 
   [[nodiscard]] std::uint64_t slice_size() const override { return kGiB + kMiB; }
 
-  void start(ConstSpan bytes) override {
+  void start(ConstSpan bytes, std::uint64_t position) override {
     // A scan that nobody asked about may still be writing the lists.
     wait();
     const auto skew = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(bytes.data()) % 16);
@@ -38,7 +30,8 @@ class CudaScanner final : public Scanner {
     device::ensure_size(lists_, stream_.device(), tiles);
     scan_ = {bytes.data() - skew, skew, end, 0, tiles, lists_.data(), nullptr};
     dense_ = {};
-    cuda::scan_gear(stream_, scan_);
+    position_ = position;
+    launch(scan_);
     scanned_ = stream_.record();
   }
 
@@ -59,6 +52,12 @@ class CudaScanner final : public Scanner {
 
   void wait() { std::exchange(scanned_, {}).wait(); }
 
+  void launch(const cuda::Scan& scan) const {
+    if (options_.kind == ChunkerKind::gear) return cuda::scan_gear(stream_, scan);
+    const auto skipped = static_cast<std::uint32_t>(round_up(position_, options_.window.step) - position_);
+    cuda::scan_windows(stream_, scan, options_.window, scan.begin + skipped);
+  }
+
   // kTile where there is none.
   std::uint64_t first_in_tile(std::uint32_t tile, std::uint64_t from) {
     const cuda::TileCandidates& list = lists_[tile];
@@ -74,13 +73,15 @@ class CudaScanner final : public Scanner {
       device::ensure_size(bitmap_, stream_.device(), std::size_t{dense_.tiles} * kTile / 64);
       dense_.lists = nullptr;
       dense_.bitmap = reinterpret_cast<std::uint32_t*>(bitmap_.data());
-      cuda::scan_gear(stream_, dense_);
+      launch(dense_);
       stream_.synchronize();
     }
     return first_set_bit(&bitmap_[std::size_t{tile - dense_.first_tile} * kTile / 64], from, kTile);
   }
 
   Stream stream_;
+  const ChunkerOptions options_;
+  std::uint64_t position_ = 0;
   cuda::Scan scan_{};
   cuda::Scan dense_{};
   device::Pinned<cuda::TileCandidates> lists_;
@@ -125,7 +126,7 @@ class CudaHasher final : public SubtreeHasher {
 
 }  // namespace
 
-std::unique_ptr<Scanner> make_cuda_scanner(const Stream& stream) { return std::make_unique<CudaScanner>(stream); }
+std::unique_ptr<Scanner> make_cuda_scanner(const Stream& stream, const ChunkerOptions& options) { return std::make_unique<CudaScanner>(stream, options); }
 std::unique_ptr<SubtreeHasher> make_cuda_hasher(const Stream& stream) { return std::make_unique<CudaHasher>(stream); }
 
 }  // namespace headrace::kernels

@@ -26,26 +26,6 @@ __device__ __forceinline__ void store_value(Words* to, const Words& value) {
   reinterpret_cast<uint4*>(to)[1] = make_uint4(value[4], value[5], value[6], value[7]);
 }
 
-// The block that starts `skew` bytes into five aligned loads. Registers take no run-time index, hence the selects.
-__device__ __forceinline__ blake3::Block realign(const std::array<uint4, 5>& loads, unsigned skew) {
-  std::array<std::uint32_t, 20> words;
-#pragma unroll
-  for (std::size_t i = 0; i < 5; ++i) {
-    words[4 * i] = loads[i].x;
-    words[4 * i + 1] = loads[i].y;
-    words[4 * i + 2] = loads[i].z;
-    words[4 * i + 3] = loads[i].w;
-  }
-#pragma unroll
-  for (int i = 0; i < 18; ++i) words[i] = (skew & 8) != 0 ? words[i + 2] : words[i];
-#pragma unroll
-  for (int i = 0; i < 17; ++i) words[i] = (skew & 4) != 0 ? words[i + 1] : words[i];
-  blake3::Block block;
-#pragma unroll
-  for (int i = 0; i < 16; ++i) block[i] = __funnelshift_r(words[i], words[i + 1], skew * 8);
-  return block;
-}
-
 __global__ void __launch_bounds__(kLeafThreads) hash_leaves(Hashing job) {
   const unsigned leaf = blockIdx.x * kLeafThreads + threadIdx.x;
   if (leaf >= job.leaf_count) return;
@@ -70,14 +50,7 @@ __global__ void __launch_bounds__(kLeafThreads) hash_leaves(Hashing job) {
   loads[4] = load_within(base, offset, skew, end);
 #pragma unroll 1
   do {
-    loads[0] = loads[4];
-    if (offset + 80 <= end) {
-#pragma unroll
-      for (int i = 1; i < 5; ++i) loads[i] = __ldg(reinterpret_cast<const uint4*>(base + offset) + i);
-    } else {
-#pragma unroll
-      for (int i = 1; i < 5; ++i) loads[i] = load_within(base, offset + 16 * i, skew, end);
-    }
+    load_next_block(loads, base, offset, end);
     chain =
         blake3::compress(chain, realign(loads, skew), counter, min(left, 64), left <= 64 ? flags | last_flags : flags);
     flags = job.mode.flags;

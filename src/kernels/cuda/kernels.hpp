@@ -3,13 +3,14 @@
 #include <array>
 #include <cstdint>
 
+#include "headrace/chunking.hpp"
 #include "headrace/device.hpp"
 #include "kernels/blake3_core.hpp"
 
 // What the .cu files offer. Each function queues kernels and returns.
 namespace headrace::kernels::cuda {
 
-// A warp scans one tile.
+// A warp or a block scans one tile.
 inline constexpr std::uint32_t kTile = 32 << 10;
 
 // A tile's first candidates, in order. Ordinary data has one to every other tile, but there is no upper bound.
@@ -33,6 +34,8 @@ struct Scan {
 };
 
 void scan_gear(const Stream& stream, const Scan& scan);
+// The first window starts at `first_start` from the base. A candidate is the last byte of its window.
+void scan_windows(const Stream& stream, const Scan& scan, const WindowOptions& window, std::uint32_t first_start);
 
 struct Hashing {
   const blake3::Subtree* subtrees;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -20,6 +21,38 @@ __device__ inline uint4 load_within(const std::byte* base, int offset, int begin
   }
   return make_uint4(static_cast<std::uint32_t>(low), static_cast<std::uint32_t>(low >> 32),
                     static_cast<std::uint32_t>(high), static_cast<std::uint32_t>(high >> 32));
+}
+
+// Moves five aligned loads on by 64 bytes, so that they start at base + offset. Zeros stand for the bytes from `end` on.
+__device__ __forceinline__ void load_next_block(std::array<uint4, 5>& loads, const std::byte* base, int offset, int end) {
+  loads[0] = loads[4];
+  if (offset + 80 <= end) {
+#pragma unroll
+    for (int i = 1; i < 5; ++i) loads[i] = __ldg(reinterpret_cast<const uint4*>(base + offset) + i);
+  } else {
+#pragma unroll
+    for (int i = 1; i < 5; ++i) loads[i] = load_within(base, offset + 16 * i, 0, end);
+  }
+}
+
+// The block that starts `skew` bytes into five aligned loads. Registers take no run-time index, hence the selects.
+__device__ __forceinline__ std::array<std::uint32_t, 16> realign(const std::array<uint4, 5>& loads, unsigned skew) {
+  std::array<std::uint32_t, 20> words;
+#pragma unroll
+  for (std::size_t i = 0; i < 5; ++i) {
+    words[4 * i] = loads[i].x;
+    words[4 * i + 1] = loads[i].y;
+    words[4 * i + 2] = loads[i].z;
+    words[4 * i + 3] = loads[i].w;
+  }
+#pragma unroll
+  for (int i = 0; i < 18; ++i) words[i] = (skew & 8) != 0 ? words[i + 2] : words[i];
+#pragma unroll
+  for (int i = 0; i < 17; ++i) words[i] = (skew & 4) != 0 ? words[i + 1] : words[i];
+  std::array<std::uint32_t, 16> block;
+#pragma unroll
+  for (int i = 0; i < 16; ++i) block[i] = __funnelshift_r(words[i], words[i + 1], skew * 8);
+  return block;
 }
 
 }  // namespace headrace::kernels::cuda

@@ -24,7 +24,7 @@ class HostScanner final : public Scanner {
 
   [[nodiscard]] std::uint64_t slice_size() const override { return 68 * kMiB; }
 
-  void start(ConstSpan bytes) override {
+  void start(ConstSpan bytes, std::uint64_t /*position*/) override {
     // A scan that nobody asked about may still be running.
     wait();
     device::launch(stream_, [this, bytes](device::HostBackend& host) {
@@ -99,7 +99,7 @@ class HostHasher final : public SubtreeHasher {
 
 }  // namespace
 
-std::unique_ptr<Scanner> make_host_scanner(const Stream& stream) { return std::make_unique<HostScanner>(stream); }
+std::unique_ptr<Scanner> make_host_gear_scanner(const Stream& stream) { return std::make_unique<HostScanner>(stream); }
 std::unique_ptr<SubtreeHasher> make_host_hasher(const Stream& stream) { return std::make_unique<HostHasher>(stream); }
 
 }  // namespace headrace::kernels

@@ -71,6 +71,18 @@ std::size_t first_gear_chunk(ByteView input) {
   return input.size();
 }
 
+// The chunk that starts at `offset`.
+std::size_t window_chunk(ByteView input, std::size_t offset, const WindowOptions& window) {
+  const std::size_t most = std::min<std::size_t>(input.size() - offset, xet::kMaxChunk);
+  for (std::size_t size = xet::kMinChunk; size < most; ++size) {
+    const std::size_t start = offset + size - window.size;
+    if (start % window.step != 0) continue;
+    const auto leading = load<std::uint32_t>(digest(window.hash, input.subspan(start, window.size)).bytes.data());
+    if (leading % (std::uint64_t{1} << window.bits) == 0) return size;
+  }
+  return most;
+}
+
 }  // namespace
 
 Digest blake3(ByteView message, const std::optional<Blake3Key>& key) {
@@ -83,7 +95,7 @@ std::vector<Chunk> chunks(ByteView input, const ChunkerOptions& options) {
   for (std::size_t offset = 0; offset < input.size(); offset += result.back().size) {
     const ByteView rest = input.subspan(offset);
     const std::size_t size =
-        options.kind == ChunkerKind::gear ? first_gear_chunk(rest) : std::min<std::size_t>(options.size, rest.size());
+        options.kind == ChunkerKind::gear ? first_gear_chunk(rest) : options.kind == ChunkerKind::window ? window_chunk(input, offset, options.window) : std::min<std::size_t>(options.size, rest.size());
     result.push_back({offset, size, blake3(rest.first(size), xet::kChunkKey)});
   }
   return result;

@@ -10,6 +10,9 @@
 namespace headrace::reference {
 
 Digest blake3(ByteView message, const std::optional<Blake3Key>& key = {});
+Digest digest(DigestKind kind, ByteView message);
+// End to end.
+Bytes segment_digests(DigestKind kind, ByteView input, std::size_t segment_size);
 std::vector<Chunk> chunks(ByteView input, const ChunkerOptions& options = {});
 Digest xet_file_hash(std::vector<Chunk> chunks);
 
