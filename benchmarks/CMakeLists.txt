@@ -1,5 +1,6 @@
 find_package(benchmark REQUIRED)
 add_subdirectory(codes)
+add_subdirectory(digests)
 
 add_executable(headrace_benchmarks kernels.cpp)
 target_link_libraries(headrace_benchmarks PRIVATE headrace_objects benchmark::benchmark)

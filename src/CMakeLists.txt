@@ -79,8 +79,10 @@ endif()
 
 add_executable(headrace_command
   cli/arguments.cpp
+  cli/checksum_list.cpp
   cli/console.cpp
   cli/file_commands.cpp
+  cli/hash_command.cpp
   cli/json.cpp
   cli/main.cpp
   cli/serve.cpp

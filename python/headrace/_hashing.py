@@ -1,10 +1,15 @@
 """Hashes and chunks of an array's bytes, on the device where it lies."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from . import _native
 from ._arrays import as_batch
 from ._errors import InvalidArgumentError
+from ._sizes import Size, parse_size
+
+Algorithm = Literal["xet", "blake3", "md5", "sha1", "sha256", "md5-tree", "sha1-tree"]
+Chunker = Literal["gear", "fixed", "window"]
+WindowHash = Literal["md5", "sha1"]
 
 
 class Chunk(NamedTuple):
@@ -13,22 +18,58 @@ class Chunk(NamedTuple):
     hash: str
 
 
-def hash(array: Any, algo: Literal["xet", "blake3"] = "xet", *, stream: object = None) -> str:
-    """What `headrace hash` prints for a file of these bytes. The array is contiguous; bytes will do too."""
-    if algo not in ("xet", "blake3"):
-        raise InvalidArgumentError(f'algo={algo!r}: use "xet" or "blake3"')
+def _check_choice(option: str, value: object, choices: object) -> None:
+    if value not in get_args(choices):
+        *others, last = (f'"{name}"' for name in get_args(choices))
+        raise InvalidArgumentError(f"{option}={value!r}: use {', '.join(others)} or {last}")
+
+
+def hash(array: Any, algo: Algorithm = "xet", *, segment: Size = None, stream: object = None) -> str:
+    """What `headrace hash` prints for a file of these bytes. The array is contiguous; bytes will do too.
+
+    The trees hash each `segment` bytes, 4096 by default, and then those digests. They differ from the standard digests.
+    """
+    _check_choice("algo", algo, Algorithm)
+    segment_size = parse_size(segment, "segment")
+    if algo.endswith("-tree"):
+        segment_size = 4096 if segment_size is None else segment_size
+    elif segment_size is not None:
+        raise InvalidArgumentError('segment= needs algo="md5-tree" or "sha1-tree"')
     batch = as_batch(array, stream)
-    return (_native.xet_hash if algo == "xet" else _native.blake3_hash)(batch.native, batch.stream())
+    if algo in ("xet", "blake3"):
+        return (_native.xet_hash if algo == "xet" else _native.blake3_hash)(batch.native, batch.stream())
+    return _native.digest(batch.native, batch.stream(), _native.DigestKind[algo.removesuffix("-tree")], segment_size)
 
 
 def chunks(
-    array: Any, chunker: Literal["gear", "fixed"] = "gear", *, chunk_size: int | None = None, stream: object = None
+    array: Any,
+    chunker: Chunker = "gear",
+    *,
+    chunk_size: int | None = None,
+    window: int | None = None,
+    step: int | None = None,
+    bits: int | None = None,
+    window_hash: WindowHash | None = None,
+    stream: object = None,
 ) -> list[Chunk]:
-    """What `headrace chunks` prints for a file of these bytes. Fixed chunks are 64 KiB by default."""
-    if chunker not in ("gear", "fixed"):
-        raise InvalidArgumentError(f'chunker={chunker!r}: use "gear" or "fixed"')
-    if chunk_size is not None and (chunker != "fixed" or not 0 <= chunk_size < 2**64):
-        raise InvalidArgumentError('chunk_size= is a number of bytes, and needs chunker="fixed"')
+    """What `headrace chunks` prints for a file of these bytes, with the same options and defaults."""
+    _check_choice("chunker", chunker, Chunker)
+    options = _native.ChunkerOptions()
+    options.kind = _native.ChunkerKind[chunker]
+    if chunk_size is not None:
+        if chunker != "fixed" or not 0 <= chunk_size < 2**64:
+            raise InvalidArgumentError('chunk_size= is a number of bytes, and needs chunker="fixed"')
+        options.size = chunk_size
+    if chunker != "window" and (window, step, bits, window_hash) != (None,) * 4:
+        raise InvalidArgumentError('window=, step=, bits= and window_hash= need chunker="window"')
+    for option, value, most in (("window", window, 8192), ("step", step, 8192), ("bits", bits, 32)):
+        if value is None:
+            continue
+        if type(value) is not int or not 1 <= value <= most:
+            raise InvalidArgumentError(f"{option}={value!r}: give a whole number from 1 to {most}")
+        setattr(options.window, "size" if option == "window" else option, value)
+    if window_hash is not None:
+        _check_choice("window_hash", window_hash, WindowHash)
+        options.window.hash = _native.DigestKind[window_hash]
     batch = as_batch(array, stream)
-    size = 65536 if chunk_size is None else chunk_size
-    return [Chunk(*each) for each in _native.chunks(batch.native, batch.stream(), chunker == "fixed", size)]
+    return [Chunk(*each) for each in _native.chunks(batch.native, batch.stream(), options)]

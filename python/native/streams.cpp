@@ -1,11 +1,13 @@
 // Devices and streams, and what runs on them without a store: hashing and file transfers.
 
 #include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <headrace/chunking.hpp>
+#include <headrace/digests.hpp>
 #include <headrace/transfer.hpp>
 
 #include "arrays.hpp"
@@ -24,10 +26,10 @@ std::vector<Chunk> cut(const Arrays& array, const Stream& stream, const ChunkerO
 }
 
 std::vector<std::tuple<std::uint64_t, std::uint64_t, std::string>> list_chunks(const Arrays& array,
-                                                                               const Stream& stream, bool fixed,
-                                                                               std::uint64_t size) {
+                                                                               const Stream& stream,
+                                                                               const ChunkerOptions& options) {
   std::vector<std::tuple<std::uint64_t, std::uint64_t, std::string>> listed;
-  for (const Chunk& chunk : cut(array, stream, {fixed ? ChunkerKind::fixed : ChunkerKind::gear, size})) {
+  for (const Chunk& chunk : cut(array, stream, options)) {
     listed.emplace_back(chunk.offset, chunk.size, to_xet_hex(chunk.hash));
   }
   return listed;
@@ -44,6 +46,38 @@ std::string blake3_hash(const Arrays& array, const Stream& stream) {
   return to_hex(blake3_batch({&bytes, 1}, stream)[0]);
 }
 
+std::string digest(const Arrays& array, const Stream& stream, DigestKind kind,
+                   std::optional<std::uint64_t> segment_size) {
+  Digester digester(stream, kind, segment_size);
+  digester.update(array.packed());
+  return to_hex(digester.finish()).substr(0, 2 * digest_size(kind));
+}
+
+void bind_hashing(nb::module_& module) {
+  nb::enum_<DigestKind>(module, "DigestKind")
+      .value("md5", DigestKind::md5)
+      .value("sha1", DigestKind::sha1)
+      .value("sha256", DigestKind::sha256);
+  nb::enum_<ChunkerKind>(module, "ChunkerKind")
+      .value("gear", ChunkerKind::gear)
+      .value("fixed", ChunkerKind::fixed)
+      .value("window", ChunkerKind::window);
+  nb::class_<WindowOptions>(module, "WindowOptions")
+      .def_rw("size", &WindowOptions::size)
+      .def_rw("step", &WindowOptions::step)
+      .def_rw("bits", &WindowOptions::bits)
+      .def_rw("hash", &WindowOptions::hash);
+  nb::class_<ChunkerOptions>(module, "ChunkerOptions")
+      .def(nb::init<>())
+      .def_rw("kind", &ChunkerOptions::kind)
+      .def_rw("size", &ChunkerOptions::size)
+      .def_rw("window", &ChunkerOptions::window);
+  module.def("chunks", list_chunks, WithoutGil());
+  module.def("xet_hash", xet_hash, WithoutGil());
+  module.def("blake3_hash", blake3_hash, WithoutGil());
+  module.def("digest", digest, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
+}
+
 }  // namespace
 
 void bind_streams(nb::module_& module) {
@@ -58,9 +92,7 @@ void bind_streams(nb::module_& module) {
                   })
       .def("synchronize", &Stream::synchronize, WithoutGil());
 
-  module.def("chunks", list_chunks, WithoutGil());
-  module.def("xet_hash", xet_hash, WithoutGil());
-  module.def("blake3_hash", blake3_hash, WithoutGil());
+  bind_hashing(module);
 
   nb::class_<Transfer>(module, "Transfer")
       .def("done", &Transfer::done, WithoutGil())

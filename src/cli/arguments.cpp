@@ -28,6 +28,15 @@ std::uint64_t parse_count(const std::string& text, std::string_view option, std:
   return count;
 }
 
+std::uint64_t parse_bytes(const std::string& text, std::string_view option, std::uint64_t most) {
+  try {
+    if (const std::uint64_t size = parse_size(text); size >= 1 && size <= most) return size;
+  } catch (const Error&) {
+    // The message below says more.
+  }
+  refuse(fmt::format("{} takes a size from 1 to {} bytes, not '{}'", option, most, text));
+}
+
 std::string lower_case(std::string text) {
   for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
   return text;
@@ -91,7 +100,7 @@ class Parser {
     if (arguments_.command == forget && arguments_.names.empty() == !arguments_.keep_last) {
       refuse("forget takes either the names of snapshots or --keep-last N");
     }
-    if (has_chunk_size_ && arguments_.chunker.kind != ChunkerKind::fixed) refuse("--chunk-size needs --chunker fixed");
+    check_hashing_options();
     arguments_.paths.assign(paths_.begin(), paths_.end());
     arguments_.server.engine.kernel_libraries.assign(libraries_.begin(), libraries_.end());
     if (!arguments_.devices.empty() && arguments_.device != "auto") refuse("give --device or --devices, not both");
@@ -229,41 +238,94 @@ class Parser {
     add_store_command("init", init, "Create an empty store", "");
   }
 
-  void add_chunker_options(CLI::App& app) {
+  void add_chunker_options(CLI::App& app, const std::string& by_default) {
     const auto set_kind = [this](const std::string& text) {
       const std::string kind = lower_case(text);
-      if (kind != "gear" && kind != "fixed") refuse(fmt::format("--chunker takes gear or fixed, not '{}'", text));
-      arguments_.chunker.kind = kind == "gear" ? ChunkerKind::gear : ChunkerKind::fixed;
+      if (kind != "gear" && kind != "fixed" && kind != "window") {
+        refuse(fmt::format("--chunker takes gear, fixed or window, not '{}'", text));
+      }
+      arguments_.chunker.kind = kind == "gear"    ? ChunkerKind::gear
+                                : kind == "fixed" ? ChunkerKind::fixed
+                                                  : ChunkerKind::window;
+      arguments_.chunker_chosen = true;
     };
     const auto set_size = [this](const std::string& text) {
       arguments_.chunker.size = parse_size(text);
       has_chunk_size_ = true;
     };
-    add(app, "--chunker", "KIND", set_kind, "gear (the default) cuts by content, fixed by position");
+    add(app, "--chunker", "KIND", set_kind,
+        "gear and window cut by content, fixed by position (default: " + by_default + ")");
     add(app, "--chunk-size", "SIZE", set_size, "Of fixed chunks (default: 64KiB)");
+
+    WindowOptions& window = arguments_.chunker.window;
+    const auto add_window_option = [&](const std::string& name, const std::string& type, const Setter& set,
+                                       const std::string& help) {
+      const auto note = [this, name, set](const std::string& text) {
+        set(text);
+        window_option_ = name;
+      };
+      add(app, name, type, note, help);
+    };
+    const auto set_hash = [&window](const std::string& text) {
+      const std::string name = lower_case(text);
+      if (name != "md5" && name != "sha1") refuse(fmt::format("--window-hash takes md5 or sha1, not '{}'", text));
+      window.hash = name == "md5" ? DigestKind::md5 : DigestKind::sha1;
+    };
+    add_window_option(
+        "--window", "SIZE", [&window](const std::string& text) { window.size = parse_bytes(text, "--window", 8192); },
+        "Of each window that is hashed (default: 20)");
+    add_window_option(
+        "--step", "SIZE", [&window](const std::string& text) { window.step = parse_bytes(text, "--step", 8192); },
+        "From one window to the next (default: 4)");
+    add_window_option(
+        "--bits", "N", [&window](const std::string& text) { window.bits = parse_count(text, "--bits", 1, 32); },
+        "The zero bits of a window's digest that allow a cut (default: 14)");
+    add_window_option("--window-hash", "NAME", set_hash, "md5 (the default) or sha1");
+  }
+
+  // An option that would have no effect is a mistake.
+  void check_hashing_options() const {
+    const auto unused = [&](ChunkerKind kind) {
+      return arguments_.chunker.kind != kind && (arguments_.chunker_chosen || arguments_.command != compare);
+    };
+    if (has_chunk_size_ && unused(ChunkerKind::fixed)) refuse("--chunk-size needs --chunker fixed");
+    if (!window_option_.empty() && unused(ChunkerKind::window)) refuse(window_option_ + " needs --chunker window");
+    if (has_segment_size_ && (arguments_.algorithm == nullptr || !arguments_.algorithm->is_tree())) {
+      refuse("--segment needs --algo md5-tree or sha1-tree");
+    }
   }
 
   void add_file_commands() {
     const std::string file_help = "A file, or - for standard input";
     const auto set_algorithm = [this](const std::string& text) {
-      const std::string name = lower_case(text);
-      if (name != "xet" && name != "blake3") refuse(fmt::format("--algo takes xet or blake3, not '{}'", text));
-      arguments_.algorithm = name == "xet" ? HashAlgorithm::xet : HashAlgorithm::blake3;
+      arguments_.algorithm = find_algorithm(lower_case(text));
+      if (arguments_.algorithm != nullptr) return;
+      refuse(fmt::format("--algo takes xet, blake3, md5, sha1, sha256, md5-tree or sha1-tree, not '{}'", text));
     };
-    CLI::App& hashing = add_command("hash", hash, "Print the hashes of files", "--algo blake3 model.safetensors");
+    const auto set_segment_size = [this](const std::string& text) {
+      arguments_.segment_size = parse_bytes(text, "--segment", 1 << 30);
+      has_segment_size_ = true;
+    };
+    CLI::App& hashing =
+        add_command("hash", hash, "Print the hashes of files, or check them", "--algo blake3 model.safetensors");
     add_repeated(hashing, "FILE", paths_, file_help)->required();
-    add(hashing, "--algo", "NAME", set_algorithm, "xet (the default), as Hugging Face has it, or blake3");
+    add(hashing, "--algo", "NAME", set_algorithm,
+        "xet (the default), as Hugging Face has it; blake3, md5, sha1 or sha256; or md5-tree or sha1-tree, which are "
+        "parallel and differ from those");
+    add(hashing, "--segment", "SIZE", set_segment_size, "What a tree hashes at a time (default: 4096)");
+    hashing.add_flag("-c,--check", arguments_.check,
+                     "Each FILE is a list, as from md5sum, sha256sum or b3sum: check the files in it");
 
     CLI::App& chunking = add_command("chunks", chunks, "Print a file's chunks: offset, length, hash",
                                      "--chunker fixed --chunk-size 1MiB data.bin");
     add_word(chunking, "FILE", paths_, file_help)->required();
-    add_chunker_options(chunking);
+    add_chunker_options(chunking, "gear");
 
     CLI::App& comparing = add_command("compare", compare, "Say how much of the second file lies in chunks of the first",
                                       "old.bin new.bin");
     add_word(comparing, "FIRST", paths_, file_help)->required();
     add_word(comparing, "SECOND", paths_, file_help)->required();
-    add_chunker_options(comparing);
+    add_chunker_options(comparing, "all three");
 
     add_command("info", info, "Show the version, the devices and the measured transfer routes", "--json");
   }
@@ -306,6 +368,8 @@ class Parser {
   std::vector<std::string> paths_;
   std::vector<std::string> libraries_;
   bool has_chunk_size_ = false;
+  bool has_segment_size_ = false;
+  std::string window_option_;  // One that was given.
 };
 
 }  // namespace

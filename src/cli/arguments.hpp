@@ -10,6 +10,8 @@
 #include <headrace/flow_server.hpp>
 #include <headrace/store.hpp>
 
+#include "cli/algorithms.hpp"
+
 namespace headrace::cli {
 
 class Console;
@@ -39,8 +41,11 @@ struct Arguments {
   std::optional<std::uint64_t> keep_last;
   std::string series;
   DryRun dry_run = DryRun::no;
-  HashAlgorithm algorithm = HashAlgorithm::xet;
+  const NamedAlgorithm* algorithm = nullptr;  // Unless one was chosen.
+  std::uint64_t segment_size = 4096;
+  bool check = false;
   ChunkerOptions chunker;
+  bool chunker_chosen = false;
   flow::ServerOptions server;
   std::vector<std::string> devices;
 };

@@ -13,11 +13,11 @@
 namespace headrace::cli {
 namespace {
 
-// As sha256sum has it: a line whose name needed escapes starts with a backslash.
-std::string checksum_line(const std::string& digest, const std::string& name) {
-  std::string escaped;
-  for (const char c : name) escaped += c == '\\' ? "\\\\" : c == '\n' ? "\\n" : c == '\r' ? "\\r" : std::string(1, c);
-  return fmt::format("{}{}  {}", escaped == name ? "" : "\\", digest, escaped);
+// Rounded down, so that only a full match reads as 100%.
+double percent(const Comparison& comparison) { return std::floor(comparison.similarity() * 10000) / 100; }
+
+std::string_view name_of(ChunkerKind kind) {
+  return kind == ChunkerKind::gear ? "gear" : kind == ChunkerKind::fixed ? "fixed" : "window";
 }
 
 Json show_tuning(Console& console) {
@@ -42,29 +42,6 @@ Json show_tuning(Console& console) {
 
 }  // namespace
 
-Exit hash(const Arguments& arguments, const Execution& execution, Console& console) {
-  const bool xet = arguments.algorithm == HashAlgorithm::xet;
-  Exit status = Exit::done;
-  console.begin_list("files");
-  const auto print = [&](const FileHash& file) {
-    Json json;
-    if (console.json()) set_bytes(json, "path", file.path);
-    if (file.failure) {
-      console.warn(file.failure->what());
-      json["error"] = to_json(*file.failure);
-      status = Exit::failed;
-    } else {
-      const std::string digest = xet ? to_xet_hex(file.digest) : to_hex(file.digest);
-      console.line(checksum_line(digest, file.path));
-      json["hash"] = digest;
-    }
-    console.item(json);
-  };
-  hash_files(arguments.paths, arguments.algorithm, print, execution);
-  console.finish({{"algo", xet ? "xet" : "blake3"}});
-  return status;
-}
-
 Exit chunks(const Arguments& arguments, const Execution& execution, Console& console) {
   console.begin_list("chunks");
   const auto print = [&](const Chunk& chunk) {
@@ -78,13 +55,30 @@ Exit chunks(const Arguments& arguments, const Execution& execution, Console& con
 }
 
 Exit compare(const Arguments& arguments, const Execution& execution, Console& console) {
-  const Comparison result = compare_files(arguments.paths[0], arguments.paths[1], arguments.chunker, execution);
-  // Rounded down, so that only a full match reads as 100%.
-  const double percent = std::floor(result.similarity() * 10000) / 100;
-  console.line(printable(fmt::format("{:.2f}% similar: {} of the {} in {} lie in chunks of {}", percent,
+  std::vector<ChunkerOptions> chunkers = {arguments.chunker};
+  if (!arguments.chunker_chosen) {
+    chunkers.clear();
+    for (const ChunkerKind kind : {ChunkerKind::fixed, ChunkerKind::window, ChunkerKind::gear}) {
+      chunkers.emplace_back(arguments.chunker).kind = kind;
+    }
+  }
+  const std::vector<Comparison> results = compare_chunkers(arguments.paths[0], arguments.paths[1], chunkers, execution);
+  // Of several, gear has the headline, since a store cuts that way.
+  const Comparison& result = results.back();
+  console.line(printable(fmt::format("{:.2f}% similar: {} of the {} in {} lie in chunks of {}", percent(result),
                                      format_size(result.shared_bytes), format_size(result.bytes),
                                      arguments.paths[1].native(), arguments.paths[0].native())));
-  console.finish({{"similarity", result.similarity()}, {"bytes", result.bytes}, {"shared_bytes", result.shared_bytes}});
+  Json each = Json::object();
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    const std::string name(name_of(chunkers[i].kind));
+    each[name] = {{"similarity", results[i].similarity()}, {"shared_bytes", results[i].shared_bytes}};
+    if (arguments.chunker_chosen) continue;
+    console.line(fmt::format("  {:<8}{:6.2f}%  {}", name, percent(results[i]), format_size(results[i].shared_bytes)));
+  }
+  console.finish({{"similarity", result.similarity()},
+                  {"bytes", result.bytes},
+                  {"shared_bytes", result.shared_bytes},
+                  {"chunkers", each}});
   return Exit::done;
 }
 

@@ -42,11 +42,10 @@ std::unique_ptr<Scanner> make_scanner(const Stream& stream, const ChunkerOptions
 
 Cutter::Cutter(const Stream& stream, const ChunkerOptions& options)
     : options_(options),
- largest_(largest_chunk(options)),
+      largest_(largest_chunk(options)),
       stream_(stream),
       scanners_{make_scanner(stream, options), make_scanner(stream, options)},
-      hashes_(stream, xet::kChunkKey, [this](const Digest& digest) { (*chunks_)[hashed_++].hash = digest; }) {
-}
+      hashes_(stream, xet::kChunkKey, [this](const Digest& digest) { (*chunks_)[hashed_++].hash = digest; }) {}
 
 std::uint64_t Cutter::cut(ConstSpan bytes, std::span<const std::uint64_t> ends, std::uint64_t origin,
                           std::vector<Chunk>& chunks) {
@@ -76,7 +75,8 @@ std::uint64_t Cutter::cut_together(ConstSpan bytes, std::span<const std::uint64_
   const auto scan_origin = [&](std::uint64_t slice) { return slice == 0 ? 0 : slice - window; };
   const auto scan = [&](Scanner& scanner, std::uint64_t slice) {
     if (slice >= bytes.size()) return;
-    scanner.start(bytes.subspan(0, std::min(slice + step, bytes.size())).subspan(scan_origin(slice)), position_ + scan_origin(slice));
+    scanner.start(bytes.subspan(0, std::min(slice + step, bytes.size())).subspan(scan_origin(slice)),
+                  position_ + scan_origin(slice));
   };
   if (by_content) scan(*scanners_[0], 0);
 

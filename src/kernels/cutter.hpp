@@ -37,7 +37,7 @@ class Cutter {
   const std::uint64_t largest_;
   const Stream stream_;
   std::array<std::unique_ptr<Scanner>, 2> scanners_;  // Null for fixed chunks.
-  std::uint64_t position_ = 0;  // In its input, of the byte that comes next.
+  std::uint64_t position_ = 0;                        // In its input, of the byte that comes next.
   std::vector<Chunk>* chunks_ = nullptr;
   std::size_t hashed_ = 0;
   HashQueue hashes_;

@@ -1,4 +1,5 @@
 #include "base/sizes.hpp"
+#include "kernels/cutter.hpp"
 #include "kernels/reference/reference.hpp"
 #include "kernels/xet.hpp"
 #include "support/data.hpp"
@@ -36,6 +37,17 @@ std::vector<Chunk> cut_all(Chunker& chunker, ConstSpan bytes) {
   std::vector<Chunk> chunks = chunker.update(bytes);
   append(chunks, chunker.finish());
   return chunks;
+}
+
+ChunkerOptions by_windows(const WindowOptions& window) { return {.kind = ChunkerKind::window, .window = window}; }
+
+// Bytes that are a candidate as one window.
+Bytes candidate_for(const WindowOptions& window) {
+  for (std::uint64_t seed = 0;; ++seed) {
+    Bytes bytes = random_bytes(window.size, seed);
+    if (load<std::uint32_t>(reference::digest(window.hash, bytes).bytes.data()) % (1U << window.bits) == 0)
+      return bytes;
+  }
 }
 
 TEST(XetReference, EqualsTheOfficialTool) {
@@ -162,6 +174,130 @@ TEST_P(ChunkerKernels, InputOfSeveralSlices) {
   append(expected, piecewise.finish());
   Chunker chunker(stream());
   EXPECT_TRUE(cut_all(chunker, buffer.span().subspan(5)) == expected);
+}
+
+TEST_P(ChunkerKernels, HostInputOfSeveralUploads) {
+  std::mt19937_64 random(4);
+  const Bytes bytes = repeated(mixed_bytes(9'000'001, random), 12);
+  const Buffer buffer = upload(bytes);
+  for (const ChunkerOptions& options : {ChunkerOptions{}, {ChunkerKind::fixed, 16'000'000}, by_windows({.step = 28})}) {
+    Chunker chunker(stream(), options);
+    EXPECT_TRUE(cut_all(chunker, on_host(bytes)) == cut_all(chunker, buffer.span()));
+  }
+}
+
+// With few bits, the first window that may end a chunk often does.
+TEST_P(ChunkerKernels, WindowsAroundEveryBoundary) {
+  const Bytes input = random_bytes(2 * xet::kMaxChunk + 1);
+  for (const WindowOptions window : {WindowOptions{}, {.bits = 1}, {.bits = 10, .hash = DigestKind::sha1}}) {
+    Chunker chunker(stream(), by_windows(window));
+    for (const std::size_t size : sizes_around({20, xet::kMinChunk, 32 * kKiB, xet::kMaxChunk, 2 * xet::kMaxChunk})) {
+      expect_reference(chunker, std::span(input).first(size), size % 16, by_windows(window));
+    }
+  }
+}
+
+TEST_P(ChunkerKernels, WindowsOfEveryShape) {
+  const Bytes bytes = random_bytes(70'001);
+  std::mt19937_64 random(5);
+  for (const std::uint32_t size : {1, 2, 3, 4, 19, 20, 21, 48, 55, 56, 63, 64, 65, 119, 120, 8192}) {
+    for (const std::uint32_t step : {1, 4, 7, 64, 8192}) {
+      if (size > 1000 && step < 64) continue;
+      const auto bits = static_cast<std::uint32_t>(1 + random() % (step > 4 ? 4 : 9));
+      const ChunkerOptions options =
+          by_windows({size, step, bits, random() % 2 == 0 ? DigestKind::md5 : DigestKind::sha1});
+      SCOPED_TRACE(testing::Message() << "window " << size << ", step " << step << ", bits " << bits);
+      Chunker chunker(stream(), options);
+      expect_reference(chunker, bytes, random() % 16, options);
+    }
+  }
+}
+
+TEST_P(ChunkerKernels, FindsALoneWindowAtEverySeam) {
+  for (const DigestKind hash : {DigestKind::md5, DigestKind::sha1}) {
+    const WindowOptions window{.hash = hash};
+    const Bytes candidate = candidate_for(window);
+    Chunker chunker(stream(), by_windows(window));
+    for (const std::size_t seam : {xet::kMinChunk, 32 * kKiB, xet::kMaxChunk}) {
+      for (std::size_t end = seam - 16; end <= seam + 24; ++end) {
+        // The input may stop just after the window, where loads must not reach on.
+        Bytes bytes(end + 1 + end % 7 * (end % 5));
+        std::copy(candidate.begin(), candidate.end(), &bytes[end - candidate.size()]);
+        const std::size_t skew = end / 4 % 16;
+        const Buffer buffer = upload(bytes, skew);
+        const bool cuts = end % 4 == 0 && end >= xet::kMinChunk;
+        const std::vector<Chunk> chunks = cut_all(chunker, buffer.span().subspan(skew));
+        ASSERT_EQ(chunks[0].size, std::min(cuts ? end : bytes.size(), xet::kMaxChunk)) << end;
+      }
+    }
+  }
+}
+
+TEST_P(ChunkerKernels, WindowsKeepTheirPlacesAcrossParts) {
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    std::mt19937_64 random(seed);
+    const auto up_to = [&](std::uint32_t most) { return static_cast<std::uint32_t>(1 + random() % most); };
+    const ChunkerOptions options =
+        by_windows(seed < 2 ? WindowOptions{.bits = seed == 0 ? 14U : 32U}
+                            : WindowOptions{up_to(70), 4 + up_to(30), 6 + up_to(8), DigestKind::sha1});
+    const Bytes bytes = mixed_bytes(400'000 + random() % 600'000, random);
+    const Buffer buffer = upload(bytes);
+    const std::vector<Chunk> expected = reference::chunks(bytes, options);
+    Chunker chunker(stream(), options);
+    for (int input = 0; input < 2; ++input) {
+      std::vector<Chunk> chunks;
+      for (std::size_t offset = 0; offset < bytes.size();) {
+        const std::size_t part = std::min(bytes.size() - offset, random_size(bytes.size(), random));
+        append(chunks, chunker.update((random() % 4 == 0 ? on_host(bytes) : buffer.span()).subspan(offset, part)));
+        offset += part;
+      }
+      append(chunks, chunker.finish());
+      ASSERT_EQ(chunks, expected) << "seed " << seed;
+    }
+  }
+}
+
+TEST_P(ChunkerKernels, WindowsCountFromTheStartOfEachInput) {
+  const ChunkerOptions options = by_windows({.bits = 9});
+  const Bytes bytes = random_bytes(200'000);
+  const std::vector<std::uint64_t> ends = {50'001, 50'001, 120'003, 200'000};
+  std::vector<Chunk> expected;
+  for (std::size_t i = 0, start = 0; i < ends.size(); start = ends[i++]) {
+    for (const Chunk& chunk : reference::chunks(std::span(bytes).subspan(start, ends[i] - start), options)) {
+      expected.push_back({start + chunk.offset, chunk.size, chunk.hash});
+    }
+  }
+  std::vector<Chunk> chunks;
+  EXPECT_EQ(kernels::Cutter(stream(), options).cut(upload(bytes).span(), ends, 0, chunks), bytes.size());
+  EXPECT_EQ(chunks, expected);
+}
+
+TEST_P(ChunkerKernels, WindowsOfSeveralSlices) {
+  const Bytes part = random_bytes(9'000'001);
+  const std::size_t parts = (GetParam() == "cuda" ? kGiB : 68 * kMiB) / part.size() + 2;
+  const Buffer buffer(device(), 5 + parts * part.size());
+  for (std::size_t i = 0; i < parts; ++i)
+    stream().copy(buffer.span().subspan(5 + i * part.size(), part.size()), on_host(part));
+  for (const WindowOptions window : {WindowOptions{}, {33, 21, 7}}) {
+    Chunker piecewise(Stream(Device::open("cpu")), by_windows(window));
+    std::vector<Chunk> expected;
+    for (std::size_t i = 0; i < parts; ++i) append(expected, piecewise.update(on_host(part)));
+    append(expected, piecewise.finish());
+    Chunker chunker(stream(), by_windows(window));
+    EXPECT_TRUE(cut_all(chunker, buffer.span().subspan(5)) == expected);
+  }
+}
+
+TEST_P(ChunkerKernels, RefusesImpossibleWindows) {
+  for (const WindowOptions window : {WindowOptions{.size = 0},
+                                     {.size = 8193},
+                                     {.step = 0},
+                                     {.step = 8193},
+                                     {.bits = 0},
+                                     {.bits = 33},
+                                     {.hash = DigestKind::sha256}}) {
+    EXPECT_EQ(failure_of([&] { Chunker(stream(), by_windows(window)); }), Errc::invalid_argument);
+  }
 }
 
 }  // namespace

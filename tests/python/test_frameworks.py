@@ -175,13 +175,13 @@ def test_hashes_and_chunks_equal_the_commands(store, device):
     data = np.random.default_rng(0).bytes(1_000_000)
     Path("file").write_bytes(data)
     tensor = torch.frombuffer(bytearray(data), dtype=torch.bfloat16).to(device).reshape(100, -1)
-    for algo in ("xet", "blake3"):
+    for algo in ("xet", "blake3", "sha256", "md5-tree"):
         assert (
             headrace.hash(tensor, algo)
             == headrace.hash(data, algo)
             == command("hash", "--algo", algo, "file")["files"][0]["hash"]
         )
-    for chunker in ("gear", "fixed"):
+    for chunker in ("gear", "fixed", "window"):
         expected = [tuple(chunk.values()) for chunk in command("chunks", "--chunker", chunker, "file")["chunks"]]
         assert headrace.chunks(tensor, chunker) == expected
     with pytest.raises(headrace.InvalidArgumentError, match="contiguous"):

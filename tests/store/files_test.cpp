@@ -56,13 +56,71 @@ TEST_P(Files, HashesEqualTheReferenceHoweverFilesShareBatches) {
   }
 }
 
+TEST_P(Files, DigestsEqualTheReferenceHoweverFilesShareBatches) {
+  std::mt19937_64 random(3);
+  std::vector<std::optional<Bytes>> contents;
+  for (std::size_t i = 0; i < 40; ++i) {
+    if (i % 20 == 7) {
+      paths_.push_back(i == 7 ? folder_ / "absent" : folder_.path());
+      contents.emplace_back();
+      continue;
+    }
+    const std::size_t large = GetParam() == "cuda" ? 65 * kMiB : 5 * kMiB;
+    add(*contents.emplace_back(random_bytes(i == 2 ? large : i == 3 ? 0 : random_size(400 * kKiB, random), i)));
+  }
+  for (const auto& [algorithm, kind, segment] :
+       {std::tuple(HashAlgorithm::sha256, DigestKind::sha256, 0), {HashAlgorithm::md5_tree, DigestKind::md5, 1000}}) {
+    std::vector<FileHash> files;
+    hash_files(
+        paths_, algorithm, [&](const FileHash& file) { files.push_back(file); }, execution(), segment);
+    ASSERT_EQ(files.size(), paths_.size());
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      EXPECT_EQ(files[i].path, paths_[i]);
+      ASSERT_EQ(files[i].failure.has_value(), !contents[i]) << i;
+      if (!contents[i]) continue;
+      const Bytes message = segment == 0 ? *contents[i] : reference::segment_digests(kind, *contents[i], segment);
+      EXPECT_EQ(files[i].digest, reference::digest(kind, message)) << i;
+    }
+  }
+}
+
+TEST_P(Files, AListenerThatThrowsStopsTheDigestOfAHugeFile) {
+  std::filesystem::resize_file(add(bytes_of("sparse")), 1024 * kGiB);
+  Execution stopped = execution();
+  stopped.progress = [](const Progress& progress) {
+    if (progress.done_bytes > 0) throw Error(Errc::cancelled, "stop");
+  };
+  EXPECT_EQ(failure_of([&] {
+              hash_files(
+                  paths_, HashAlgorithm::md5, [](const FileHash&) { FAIL(); }, stopped);
+            }),
+            Errc::cancelled);
+}
+
+TEST_P(Files, WindowCutsSurviveOnlyAnInsertionOfWholeSteps) {
+  const Bytes bytes = random_bytes(5 * kMiB);
+  const std::filesystem::path before = add(bytes);
+  const std::filesystem::path after = add(joined({bytes_of("12345678"), bytes}));
+  const std::array<ChunkerOptions, 3> chunkers = {
+      {{ChunkerKind::fixed}, {ChunkerKind::window}, {ChunkerKind::window, 0, {20, 16, 12}}}};
+  const std::vector<Comparison> results = compare_chunkers(before, after, chunkers, execution());
+  ASSERT_EQ(results.size(), 3);
+  EXPECT_EQ(results[0].shared_bytes, 0);
+  EXPECT_GT(results[1].similarity(), 0.9);
+  EXPECT_EQ(results[2].shared_bytes, 0);
+  for (const Comparison& result : results) EXPECT_EQ(result.bytes, bytes.size() + 8);
+}
+
 TEST_P(Files, AFileAndAPipeGiveTheReferenceChunks) {
   std::mt19937_64 random(2);
   const Bytes bytes = mixed_bytes(17 * kMiB, random);
   const std::filesystem::path file = add(bytes);
   const std::filesystem::path pipe = folder_ / "pipe";
   ASSERT_EQ(::mkfifo(pipe.c_str(), 0600), 0);
-  for (const ChunkerOptions options : {ChunkerOptions{}, {ChunkerKind::fixed, 1000}, {ChunkerKind::fixed, 5'000'000}}) {
+  for (const ChunkerOptions options : {ChunkerOptions{},
+                                       {ChunkerKind::fixed, 1000},
+                                       {ChunkerKind::fixed, 5'000'000},
+                                       {ChunkerKind::window, 0, {20, 60, 9}}}) {
     const std::jthread writer([&] {
       EXPECT_EQ(::write(PosixFile::open(pipe, O_WRONLY).fd(), bytes.data(), bytes.size()), std::ssize(bytes));
     });

@@ -8,7 +8,9 @@
 
 namespace headrace::kernels {
 
-std::unique_ptr<Scanner> make_cuda_scanner(const Stream& /*stream*/, const ChunkerOptions& /*options*/) { std::terminate(); }
+std::unique_ptr<Scanner> make_cuda_scanner(const Stream& /*stream*/, const ChunkerOptions& /*options*/) {
+  std::terminate();
+}
 std::unique_ptr<SubtreeHasher> make_cuda_hasher(const Stream& /*stream*/) { std::terminate(); }
 
 std::unique_ptr<PlaneCoder> make_cuda_coder(const Stream& /*stream*/, std::size_t /*most_tasks*/) { std::terminate(); }

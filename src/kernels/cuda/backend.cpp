@@ -126,7 +126,9 @@ class CudaHasher final : public SubtreeHasher {
 
 }  // namespace
 
-std::unique_ptr<Scanner> make_cuda_scanner(const Stream& stream, const ChunkerOptions& options) { return std::make_unique<CudaScanner>(stream, options); }
+std::unique_ptr<Scanner> make_cuda_scanner(const Stream& stream, const ChunkerOptions& options) {
+  return std::make_unique<CudaScanner>(stream, options);
+}
 std::unique_ptr<SubtreeHasher> make_cuda_hasher(const Stream& stream) { return std::make_unique<CudaHasher>(stream); }
 
 }  // namespace headrace::kernels

@@ -23,8 +23,10 @@ __device__ inline uint4 load_within(const std::byte* base, int offset, int begin
                     static_cast<std::uint32_t>(high), static_cast<std::uint32_t>(high >> 32));
 }
 
-// Moves five aligned loads on by 64 bytes, so that they start at base + offset. Zeros stand for the bytes from `end` on.
-__device__ __forceinline__ void load_next_block(std::array<uint4, 5>& loads, const std::byte* base, int offset, int end) {
+// Moves five aligned loads on by 64 bytes, so that they start at base + offset. Zeros stand for the bytes from `end`
+// on.
+__device__ __forceinline__ void load_next_block(std::array<uint4, 5>& loads, const std::byte* base, int offset,
+                                                int end) {
   loads[0] = loads[4];
   if (offset + 80 <= end) {
 #pragma unroll

@@ -13,7 +13,9 @@ using Block = std::array<Word, 16>;
 template <class Hash>
 using State = std::array<Word, Hash::kStart.size()>;
 
-HEADRACE_ROUND Word choose(const Word& by, const Word& ones, const Word& zeros) { return zeros ^ (by & (ones ^ zeros)); }
+HEADRACE_ROUND Word choose(const Word& by, const Word& ones, const Word& zeros) {
+  return zeros ^ (by & (ones ^ zeros));
+}
 HEADRACE_ROUND Word majority(const Word& a, const Word& b, const Word& c) { return (a & b) | (c & (a | b)); }
 
 template <int kStep>
@@ -90,6 +92,6 @@ HEADRACE_ROUND State<Hash> start() {
 template <class Hash>
 HEADRACE_ROUND void compress(State<Hash>& state, Block& block) {
   State<Hash> mixed = state;
-  steps<Hash>(mixed, block, std::make_integer_sequence<int, std::is_same_v<Hash, Sha1> ? 80 : 64>());
+  steps<Hash>(mixed, block, std::make_integer_sequence < int, std::is_same_v<Hash, Sha1> ? 80 : 64 > ());
   for (std::size_t i = 0; i < state.size(); ++i) state[i] = state[i] + mixed[i];
 }

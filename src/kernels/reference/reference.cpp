@@ -94,8 +94,9 @@ std::vector<Chunk> chunks(ByteView input, const ChunkerOptions& options) {
   std::vector<Chunk> result;
   for (std::size_t offset = 0; offset < input.size(); offset += result.back().size) {
     const ByteView rest = input.subspan(offset);
-    const std::size_t size =
-        options.kind == ChunkerKind::gear ? first_gear_chunk(rest) : options.kind == ChunkerKind::window ? window_chunk(input, offset, options.window) : std::min<std::size_t>(options.size, rest.size());
+    const std::size_t size = options.kind == ChunkerKind::gear     ? first_gear_chunk(rest)
+                             : options.kind == ChunkerKind::window ? window_chunk(input, offset, options.window)
+                                                                   : std::min<std::size_t>(options.size, rest.size());
     result.push_back({offset, size, blake3(rest.first(size), xet::kChunkKey)});
   }
   return result;

@@ -11,6 +11,7 @@
 #include "base/sizes.hpp"
 #include "store/input/choose_device.hpp"
 #include "store/input/chunked_reader.hpp"
+#include "store/input/file_digests.hpp"
 
 namespace headrace {
 namespace {
@@ -26,10 +27,10 @@ std::optional<std::uint64_t> known_size(const Path& path) {
   return status.st_size;
 }
 
-// Feeds files, in order, to the chunker or to BLAKE3.
+// Feeds files, in order, to a chunker or a hash.
 class Feeder {
  public:
-  // Called at the end of each file. The digest is set only by `blake3`.
+  // Called at the end of each file. `chunks` sets no digest.
   using Ended = std::function<void(FileHash)>;
 
   Feeder(std::span<const Path> paths, const Execution& execution, Ended ended)
@@ -40,6 +41,8 @@ class Feeder {
         ended_(std::move(ended)) {
     meter_.begin("hashing", std::count(sizes_.begin(), sizes_.end(), std::nullopt) == 0 ? total() : 0);
   }
+
+  [[nodiscard]] const Device& device() const { return device_; }
 
   void chunks(const ChunkerOptions& options, const std::function<void(const Chunk&)>& report) {
     std::optional<Chunker> chunker;
@@ -60,18 +63,66 @@ class Feeder {
 
   void blake3() {
     std::optional<Blake3> hasher;
-    while (next_ < paths_.size()) {
-      if (sizes_[next_]) {
-        hash_batches();
-        continue;
+    const auto started = [&]() -> Blake3& { return hasher ? *hasher : hasher.emplace(Stream(device_)); };
+    alternate([&](ConstSpan bytes) { started().update(bytes); }, [&] { return started().finish(); },
+              [&] { hash_batches(); });
+  }
+
+  // Calls `update` with each part of a file, and `finish` at its end.
+  void in_parts(const std::function<void(ConstSpan)>& update, const std::function<Digest()>& finish) {
+    alternate(update, finish, [&] {
+      store::BatchReader reader(device_, sized_files(), total());
+      while (const std::optional<store::Batch> batch = reader.next()) {
+        const std::vector<ConstSpan> parts = parts_of(*batch);
+        for (std::size_t i = 0; i < parts.size(); ++i) {
+          if (note(batch->pieces[i])) update(parts[i]);
+          if (batch->pieces[i].last) end(batch->pieces[i], finish());
+        }
       }
-      if (!hasher) hasher.emplace(Stream(device_));
-      const std::optional<Error> failure = stream_next([&](ConstSpan bytes) { hasher->update(bytes); });
-      ended_({paths_[next_++], hasher->finish(), failure});
-    }
+    });
+  }
+
+  void tree_digests(DigestKind kind, std::uint64_t segment_size) {
+    Digester digester(Stream(device_), kind, segment_size);
+    in_parts([&](ConstSpan bytes) { digester.update(bytes); }, [&] { return digester.finish(); });
+  }
+
+  void standard_digests(DigestKind kind) {
+    Digester digester(Stream(device_), kind);
+    alternate([&](ConstSpan bytes) { digester.update(bytes); }, [&] { return digester.finish(); },
+              [&] {
+                if (!device_.backend().shares_host_memory()) return digest_batches(kind, digester);
+                const std::size_t count =
+                    std::find(sizes_.begin() + next_, sizes_.end(), std::nullopt) - sizes_.begin() - next_;
+                store::digest_side_by_side(paths_.subspan(next_, count), kind, device_.backend().workers(), meter_,
+                                           ended_);
+                next_ += count;
+              });
   }
 
  private:
+  // Streams the files whose size is not known, and has `take_sized` deal with each run of the others.
+  void alternate(const std::function<void(ConstSpan)>& update, const std::function<Digest()>& finish,
+                 const std::function<void()>& take_sized) {
+    while (next_ < paths_.size()) {
+      if (sizes_[next_]) {
+        take_sized();
+        continue;
+      }
+      const std::optional<Error> failure = stream_next(update);
+      ended_({paths_[next_++], finish(), failure});
+    }
+  }
+
+  static std::vector<ConstSpan> parts_of(const store::Batch& batch) {
+    std::vector<ConstSpan> parts;
+    std::uint64_t offset = 0;
+    for (const Piece& piece : batch.pieces) {
+      parts.emplace_back(batch.bytes().subspan(std::exchange(offset, offset + piece.extent.size), piece.extent.size));
+    }
+    return parts;
+  }
+
   static std::vector<std::optional<std::uint64_t>> sizes_of(std::span<const Path> paths) {
     std::vector<std::optional<std::uint64_t>> sizes(paths.size());
     std::transform(paths.begin(), paths.end(), sizes.begin(), known_size);
@@ -150,17 +201,34 @@ class Feeder {
     std::deque<Digest> digests;
     kernels::HashQueue queue(Stream(device_), std::nullopt, [&](const Digest& digest) { digests.push_back(digest); });
     while (const std::optional<store::Batch> batch = reader.next()) {
-      std::uint64_t offset = 0;
-      for (const Piece& piece : batch->pieces) {
-        queue.add(batch->bytes().subspan(std::exchange(offset, offset + piece.extent.size), piece.extent.size),
-                  piece.last);
-      }
+      const std::vector<ConstSpan> parts = parts_of(*batch);
+      for (std::size_t i = 0; i < parts.size(); ++i) queue.add(parts[i], batch->pieces[i].last);
       queue.drain();
       for (const Piece& piece : batch->pieces) {
         note(piece);
         if (!piece.last) continue;
         end(piece, digests.front());
         digests.pop_front();
+      }
+    }
+  }
+
+  // Files that lie whole in a batch are hashed together. The others are for `digester`.
+  void digest_batches(DigestKind kind, Digester& digester) {
+    store::BatchReader reader(device_, sized_files(), total());
+    const Stream stream(device_);
+    while (const std::optional<store::Batch> batch = reader.next()) {
+      const std::vector<ConstSpan> parts = parts_of(*batch);
+      const auto whole = [&](std::size_t i) { return batch->pieces[i].first && batch->pieces[i].last; };
+      std::vector<ConstSpan> messages;
+      for (std::size_t i = 0; i < parts.size(); ++i) messages.push_back(whole(i) ? parts[i] : ConstSpan());
+      std::vector<std::uint8_t> digests(parts.size() * digest_size(kind));
+      digest_batch(kind, messages, {digests.data(), digests.size(), Memory::host}, stream);
+      for (std::size_t i = 0; i < parts.size(); ++i) {
+        Digest digest;
+        std::copy_n(&digests[i * digest_size(kind)], digest_size(kind), digest.bytes.begin());
+        if (note(batch->pieces[i]) && !whole(i)) digester.update(parts[i]);
+        if (batch->pieces[i].last) end(batch->pieces[i], whole(i) ? digest : digester.finish());
       }
     }
   }
@@ -179,18 +247,71 @@ void throw_failure(const FileHash& file) {
   if (file.failure) throw Error(*file.failure);
 }
 
+// A GPU thread is slower than a core, and a batch needs many segments to make up for that.
+bool suits_gpu(HashAlgorithm algorithm, std::uint64_t segment_size) {
+  if (algorithm == HashAlgorithm::md5_tree || algorithm == HashAlgorithm::sha1_tree) return segment_size <= 256 * kKiB;
+  return algorithm == HashAlgorithm::xet || algorithm == HashAlgorithm::blake3;
+}
+
+// One chunker's comparison, as the files go by.
+class Comparer {
+ public:
+  Comparer(const Stream& stream, const ChunkerOptions& options) : chunker_(stream, options) {}
+
+  void update(ConstSpan bytes) { take(chunker_.update(bytes)); }
+  void end_file() {
+    take(chunker_.finish());
+    if (!std::exchange(in_second_, true)) std::sort(known_.begin(), known_.end());
+  }
+  [[nodiscard]] Comparison result() const { return result_; }
+
+ private:
+  void take(const std::vector<Chunk>& chunks) {
+    for (const Chunk& chunk : chunks) {
+      if (!in_second_) {
+        known_.push_back(chunk.hash);
+        continue;
+      }
+      result_.bytes += chunk.size;
+      if (std::binary_search(known_.begin(), known_.end(), chunk.hash)) result_.shared_bytes += chunk.size;
+    }
+  }
+
+  Chunker chunker_;
+  std::vector<Digest> known_;
+  bool in_second_ = false;
+  Comparison result_;
+};
+
 }  // namespace
 
 void hash_files(std::span<const Path> paths, HashAlgorithm algorithm,
-                const std::function<void(const FileHash&)>& report, const Execution& execution) {
+                const std::function<void(const FileHash&)>& report, const Execution& execution,
+                std::uint64_t segment_size) {
+  Execution settled = execution;
+  if (!suits_gpu(algorithm, segment_size)) settled.device = store::given_or_host(execution);
   XetHasher xet;
-  Feeder feeder(paths, execution, [&](FileHash file) {
+  Feeder feeder(paths, settled, [&](FileHash file) {
     if (algorithm == HashAlgorithm::xet) file.digest = xet.finish();
     if (file.failure) file.digest = {};
     report(file);
   });
-  if (algorithm == HashAlgorithm::blake3) return feeder.blake3();
-  feeder.chunks({}, [&](const Chunk& chunk) { xet.add(chunk); });
+  switch (algorithm) {
+    case HashAlgorithm::xet:
+      return feeder.chunks({}, [&](const Chunk& chunk) { xet.add(chunk); });
+    case HashAlgorithm::blake3:
+      return feeder.blake3();
+    case HashAlgorithm::md5:
+      return feeder.standard_digests(DigestKind::md5);
+    case HashAlgorithm::sha1:
+      return feeder.standard_digests(DigestKind::sha1);
+    case HashAlgorithm::sha256:
+      return feeder.standard_digests(DigestKind::sha256);
+    case HashAlgorithm::md5_tree:
+      return feeder.tree_digests(DigestKind::md5, segment_size);
+    case HashAlgorithm::sha1_tree:
+      return feeder.tree_digests(DigestKind::sha1, segment_size);
+  }
 }
 
 void chunk_file(const Path& path, const ChunkerOptions& options, const std::function<void(const Chunk&)>& report,
@@ -200,21 +321,27 @@ void chunk_file(const Path& path, const ChunkerOptions& options, const std::func
 
 Comparison compare_files(const Path& first, const Path& second, const ChunkerOptions& options,
                          const Execution& execution) {
+  return compare_chunkers(first, second, {&options, 1}, execution)[0];
+}
+
+std::vector<Comparison> compare_chunkers(const Path& first, const Path& second,
+                                         std::span<const ChunkerOptions> chunkers, const Execution& execution) {
   if (first == "-" && second == "-") fail(Errc::invalid_argument, "only one of the files can be standard input");
-  std::vector<Digest> known;
-  bool in_second = false;
-  Comparison comparison;
   const std::array paths = {first, second};
-  Feeder feeder(paths, execution, [&](const FileHash& file) {
-    throw_failure(file);
-    if (!std::exchange(in_second, true)) std::sort(known.begin(), known.end());
+  Feeder feeder(paths, execution, throw_failure);
+  const Stream stream(feeder.device());
+  std::vector<Comparer> comparers;
+  for (const ChunkerOptions& options : chunkers) comparers.emplace_back(stream, options);
+  const auto update = [&](ConstSpan bytes) {
+    for (Comparer& comparer : comparers) comparer.update(bytes);
+  };
+  feeder.in_parts(update, [&] {
+    for (Comparer& comparer : comparers) comparer.end_file();
+    return Digest();
   });
-  feeder.chunks(options, [&](const Chunk& chunk) {
-    if (!in_second) return known.push_back(chunk.hash);
-    comparison.bytes += chunk.size;
-    if (std::binary_search(known.begin(), known.end(), chunk.hash)) comparison.shared_bytes += chunk.size;
-  });
-  return comparison;
+  std::vector<Comparison> results(comparers.size());
+  std::transform(comparers.begin(), comparers.end(), results.begin(), std::mem_fn(&Comparer::result));
+  return results;
 }
 
 }  // namespace headrace

@@ -32,7 +32,8 @@ void queue_segments_on_cuda(DigestKind kind, ConstSpan bytes, std::uint64_t segm
     launch(kind, by_lines, {nullptr, rest, segment_size, end - first, digests.data() + first * digest_size(kind)},
            stream);
   };
-  const bool in_lines = reinterpret_cast<std::uintptr_t>(bytes.data()) % 16 == 0 && segment_size % cuda::kLineBytes == 0;
+  const bool in_lines =
+      reinterpret_cast<std::uintptr_t>(bytes.data()) % 16 == 0 && segment_size % cuda::kLineBytes == 0;
   const std::uint64_t whole = in_lines ? bytes.size() / segment_size : 0;
   queue(true, 0, whole);
   queue(false, whole, divide_up(bytes.size(), segment_size));

@@ -111,7 +111,8 @@ void scan_with(const Stream& stream, const Scan& scan, const WindowOptions& wind
 }  // namespace
 
 void scan_windows(const Stream& stream, const Scan& scan, const WindowOptions& window, std::uint32_t first_start) {
-  (window.hash == DigestKind::md5 ? scan_with<digests::Md5> : scan_with<digests::Sha1>)(stream, scan, window, first_start);
+  (window.hash == DigestKind::md5 ? scan_with<digests::Md5> : scan_with<digests::Sha1>)(stream, scan, window,
+                                                                                        first_start);
 }
 
 }  // namespace headrace::kernels::cuda

@@ -1,0 +1,12 @@
+add_executable(headrace_digest_benchmarks rates.cpp)
+if(HEADRACE_HAS_CUDA)
+  target_sources(headrace_digest_benchmarks PRIVATE cuda/untuned.cu)
+else()
+  target_sources(headrace_digest_benchmarks PRIVATE cuda/absent.cpp)
+endif()
+add_executable(headrace_image_benchmarks images.cpp)
+
+foreach(target headrace_digest_benchmarks headrace_image_benchmarks)
+  target_include_directories(${target} PRIVATE ..)
+  target_link_libraries(${target} PRIVATE headrace_objects)
+endforeach()
