@@ -4,6 +4,7 @@
 //
 //   headrace_digest_benchmarks [SIZE]
 
+#include <bit>
 #include <random>
 
 #include "base/error.hpp"
@@ -44,19 +45,22 @@ std::vector<Chunk> cut(Chunker& chunker, ConstSpan bytes) {
 // The chunker's first half: brings every candidate to the host, and neither cuts nor hashes chunks.
 class CandidateCounter {
  public:
-  CandidateCounter(const Stream& stream, DigestKind kind) : stream_(stream), kind_(kind) {}
+  CandidateCounter(const Stream& stream, DigestKind kind)
+      : stream_(stream),
+        kind_(kind),
+        slice_size_(std::bit_floor(kernels::make_scanner(stream, by_windows(kind))->slice_size())) {}
 
   std::uint64_t count(ConstSpan bytes) {
     const WindowOptions window;
     const auto slice = [&](std::uint64_t at) {
-      return bytes.subspan(at, std::min(kSlice + window.size - window.step, bytes.size() - at));
+      return bytes.subspan(at, std::min(slice_size_ + window.size - window.step, bytes.size() - at));
     };
-    while (scanners_.size() * kSlice < bytes.size())
+    while (scanners_.size() * slice_size_ < bytes.size())
       scanners_.push_back(kernels::make_scanner(stream_, by_windows(kind_)));
-    for (std::uint64_t at = 0; at < bytes.size(); at += kSlice) scanners_[at / kSlice]->start(slice(at), at);
+    for (std::uint64_t at = 0; at < bytes.size(); at += slice_size_) scanners_[at / slice_size_]->start(slice(at), at);
     std::uint64_t found = 0;
-    for (std::uint64_t at = 0; at < bytes.size(); at += kSlice) {
-      kernels::Scanner& scanner = *scanners_[at / kSlice];
+    for (std::uint64_t at = 0; at < bytes.size(); at += slice_size_) {
+      kernels::Scanner& scanner = *scanners_[at / slice_size_];
       const std::uint64_t end = slice(at).size();
       for (std::uint64_t next = window.size - 1; (next = scanner.first_candidate(next, end)) < end; ++next) ++found;
     }
@@ -64,10 +68,9 @@ class CandidateCounter {
   }
 
  private:
-  static constexpr std::uint64_t kSlice = 64 * kMiB;
-
   const Stream& stream_;
   const DigestKind kind_;
+  const std::uint64_t slice_size_;
   std::vector<std::unique_ptr<kernels::Scanner>> scanners_;
 };
 
@@ -148,6 +151,9 @@ class Gpu {
   }
 
   void measure_segments() {
+    std::vector<ConstSpan> messages;
+    for (std::uint64_t at = 0; at < size_; at += kSegment)
+      messages.emplace_back(resident_.span().subspan(at, kSegment));
     std::vector<Rival> rivals;
     for (const DigestKind kind : {DigestKind::md5, DigestKind::sha1, DigestKind::sha256}) {
       const ByteView expected = host_.segments(kind, host_.bytes(), host_.cores());
@@ -162,6 +168,8 @@ class Gpu {
       rivals.push_back({name_of(kind) + ", unaligned input", [=, this] {
                           digest_segments(kind, resident_.span().subspan(1), kSegment, room(kind), stream_);
                         }});
+      rivals.push_back(
+          {name_of(kind) + ", as a batch of spans", [&, kind] { digest_batch(kind, messages, room(kind), stream_); }});
       if (kind == DigestKind::sha256) continue;
       const auto tree = std::make_shared<Digester>(stream_, kind, kSegment);
       rivals.push_back({name_of(kind) + " tree", [=, this] {

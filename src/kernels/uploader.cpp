@@ -1,5 +1,9 @@
 #include "kernels/uploader.hpp"
 
+#include <deque>
+#include <future>
+#include <memory>
+
 #include "base/shares.hpp"
 
 namespace headrace::kernels {
@@ -14,27 +18,27 @@ constexpr std::uint64_t kShare = 512 * kKiB;
 void Uploader::in_slices(ConstSpan bytes, std::uint64_t unit, const std::function<void(ConstSpan)>& consume) {
   const std::uint64_t size = round_up(kSlice, unit);
   const std::uint64_t count = divide_up(bytes.size(), size);
-  const auto send_slice = [&](std::uint64_t index) {
-    send(bytes.subspan(index * size, std::min(size, bytes.size() - index * size)), slots_[index % slots_.size()]);
+  const auto slice = [&](std::uint64_t index) {
+    return bytes.subspan(index * size, std::min(size, bytes.size() - index * size));
   };
+  const auto send_slice = [&](std::uint64_t index) { return send(slice(index), slots_[index % slots_.size()]); };
   const device::SettleOnFailure settle(stream_);
-  TaskGroup sending(stream_.device().backend().workers(), 1);
-  const auto send_later = [&](std::uint64_t index) {
-    sending.wait();
-    if (index < count) sending.run([&send_slice, index] { send_slice(index); });
-  };
-
-  if (count > 0) send_slice(0);
-  send_later(1);
+  TaskGroup sending(stream_.device().backend().workers(), slots_.size());
+  std::deque<std::future<Event>> ahead;
   for (std::uint64_t index = 0; index < count; ++index) {
-    send_later(index + 2);
-    const Slot& slot = slots_[index % slots_.size()];
-    slot.arrived.wait();
-    consume(slot.slice);
+    const Event arrived = index == 0 ? send_slice(0) : ahead.front().get();
+    if (index > 0) ahead.pop_front();
+    for (std::uint64_t next = index + 1 + ahead.size(); next < std::min(count, index + slots_.size()); ++next) {
+      const auto task = std::make_shared<std::packaged_task<Event()>>([&send_slice, next] { return send_slice(next); });
+      ahead.push_back(task->get_future());
+      sending.run([task] { (*task)(); });
+    }
+    arrived.wait();
+    consume(slots_[index % slots_.size()].buffer.span().subspan(0, slice(index).size()));
   }
 }
 
-void Uploader::send(ConstSpan bytes, Slot& slot) {
+Event Uploader::send(ConstSpan bytes, Slot& slot) {
   const Device& device = stream_.device();
   if (slot.buffer.size() < bytes.size()) {
     slot.buffer = {};
@@ -47,10 +51,8 @@ void Uploader::send(ConstSpan bytes, Slot& slot) {
     });
     bytes = slot.gathered.span().subspan(0, bytes.size());
   }
-  const Span slice = slot.buffer.span().subspan(0, bytes.size());
-  stream_.copy(slice, bytes);
-  slot.slice = slice;
-  slot.arrived = stream_.record();
+  stream_.copy(slot.buffer.span().subspan(0, bytes.size()), bytes);
+  return stream_.record();
 }
 
 }  // namespace headrace::kernels

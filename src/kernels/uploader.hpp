@@ -20,14 +20,14 @@ class Uploader {
   struct Slot {
     device::Pinned<std::byte> gathered;  // For pageable memory, which the driver would copy with a single thread.
     Buffer buffer;
-    ConstSpan slice;
-    Event arrived;
   };
 
-  void send(ConstSpan bytes, Slot& slot);
+  // Gives the event of its arrival in the slot's buffer.
+  Event send(ConstSpan bytes, Slot& slot);
 
   Stream stream_;
-  std::array<Slot, 3> slots_;  // One is being gathered, one is on the link, and one is in use.
+  // One is in use and one is on the link. Two are being gathered, so that no thread waits for the slowest.
+  std::array<Slot, 4> slots_;
 };
 
 }  // namespace headrace::kernels

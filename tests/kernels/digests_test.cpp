@@ -131,7 +131,7 @@ TEST_P(Digests, SegmentsAroundEveryBoundary) {
 // The period is a whole number of segments, and no divisor of a slice.
 TEST_P(Digests, SegmentsOfSeveralSlicesAndRuns) {
   for (const auto& [segment, size] :
-       {std::pair<std::size_t, std::size_t>(4096, 140 * kMiB), {1000, 40 * kMiB}, {3, 4 * kMiB}}) {
+       {std::pair<std::size_t, std::size_t>(4096, 170 * kMiB), {1000, 40 * kMiB}, {3, 4 * kMiB}}) {
     const Bytes period = random_bytes(251 * segment);
     const Bytes bytes = repeated(period, size / period.size());
     const Bytes expected =

@@ -85,7 +85,7 @@ TEST_P(Files, DigestsEqualTheReferenceHoweverFilesShareBatches) {
 }
 
 TEST_P(Files, AListenerThatThrowsStopsTheDigestOfAHugeFile) {
-  std::filesystem::resize_file(add(bytes_of("sparse")), 1024 * kGiB);
+  std::filesystem::resize_file(add(bytes_of("sparse")), 256 * kGiB);
   Execution stopped = execution();
   stopped.progress = [](const Progress& progress) {
     if (progress.done_bytes > 0) throw Error(Errc::cancelled, "stop");

@@ -20,87 +20,133 @@ using Tag = hn::CappedTag<std::uint32_t, 16>;
 using Vector = hn::Vec<Tag>;
 constexpr std::size_t kLanes = hn::MaxLanes(Tag());
 
-// Every step waits for the one before, so two vectors go through them side by side.
+// Every step waits for the one before, so as many vectors as the registers allow go through them side by side.
+constexpr std::size_t kVectors = kLanes == 16 ? 4 : 2;
+constexpr std::size_t kWindows = kVectors * kLanes;
+
 struct Word {
-  Vector low;
-  Vector high;
+  std::array<Vector, kVectors> parts;
 };
 
-HWY_INLINE Word operator+(const Word& a, const Word& b) { return {hn::Add(a.low, b.low), hn::Add(a.high, b.high)}; }
-HWY_INLINE Word operator^(const Word& a, const Word& b) { return {hn::Xor(a.low, b.low), hn::Xor(a.high, b.high)}; }
-HWY_INLINE Word operator&(const Word& a, const Word& b) { return {hn::And(a.low, b.low), hn::And(a.high, b.high)}; }
-HWY_INLINE Word operator|(const Word& a, const Word& b) { return {hn::Or(a.low, b.low), hn::Or(a.high, b.high)}; }
+HWY_INLINE Word operator+(Word a, const Word& b) {
+  for (std::size_t i = 0; i < kVectors; ++i) a.parts[i] = hn::Add(a.parts[i], b.parts[i]);
+  return a;
+}
+
+HWY_INLINE Word operator^(Word a, const Word& b) {
+  for (std::size_t i = 0; i < kVectors; ++i) a.parts[i] = hn::Xor(a.parts[i], b.parts[i]);
+  return a;
+}
+
+HWY_INLINE Word operator&(Word a, const Word& b) {
+  for (std::size_t i = 0; i < kVectors; ++i) a.parts[i] = hn::And(a.parts[i], b.parts[i]);
+  return a;
+}
+
+HWY_INLINE Word operator|(Word a, const Word& b) {
+  for (std::size_t i = 0; i < kVectors; ++i) a.parts[i] = hn::Or(a.parts[i], b.parts[i]);
+  return a;
+}
+
+template <int kBits>
+HWY_INLINE Word rotl(Word word) {
+  for (Vector& part : word.parts) part = hn::RotateRight<32 - kBits>(part);
+  return word;
+}
+
+template <int kBits>
+HWY_INLINE Word shr(Word word) {
+  for (Vector& part : word.parts) part = hn::ShiftRight<kBits>(part);
+  return word;
+}
+
+HWY_INLINE Word splat(std::uint32_t value) {
+  Word word;
+  for (Vector& part : word.parts) part = hn::Set(Tag(), value);
+  return word;
+}
+
 HWY_INLINE Word add_aside(const Word& a, const Word& b) { return a + b; }
-HWY_INLINE Word splat(std::uint32_t value) { return {hn::Set(Tag(), value), hn::Set(Tag(), value)}; }
-
-template <int kBits>
-HWY_INLINE Word rotl(const Word& word) {
-  return {hn::RotateRight<32 - kBits>(word.low), hn::RotateRight<32 - kBits>(word.high)};
-}
-
-template <int kBits>
-HWY_INLINE Word shr(const Word& word) {
-  return {hn::ShiftRight<kBits>(word.low), hn::ShiftRight<kBits>(word.high)};
-}
 
 #define HEADRACE_ROUND HWY_INLINE
 #include "kernels/digests/rounds.hpp"
 #undef HEADRACE_ROUND
 
-// The same word of neighbouring windows. At the usual step they lie end to end.
-HWY_INLINE Vector load_lanes(const std::byte* from, std::uint32_t step) {
-  std::array<std::uint32_t, kLanes> words;
-  if (step == 4) {
-    hwy::CopyBytes<sizeof words>(from, words.data());
-  } else {
-    for (std::size_t lane = 0; lane < kLanes; ++lane) words[lane] = load<std::uint32_t>(from + lane * step);
-  }
-  return hn::LoadU(Tag(), words.data());
+HWY_NOINLINE void gather(const std::byte* from, std::uint32_t step, std::array<std::uint32_t, kWindows>& words) {
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < kWindows; ++i) words[i] = load<std::uint32_t>(from + i * step);
 }
 
+// The same word of neighbouring windows, which have `left` bytes from there on. At the usual step they lie end to end.
 template <class Hash>
 HWY_INLINE Word load_word(const std::byte* from, std::uint32_t step, int left) {
-  const Word word = Word{load_lanes(from, step), load_lanes(from + kLanes * step, step)} & splat(message_bits(left));
+  std::array<std::uint32_t, kWindows> gathered;
+  if (step != 4) gather(from, step, gathered);
+  const std::byte* bytes = step == 4 ? from : std::as_bytes(std::span(gathered)).data();
+  Word word;
+  for (std::size_t i = 0; i < kVectors; ++i) {
+    std::array<std::uint32_t, kLanes> lanes;
+    hwy::CopyBytes<sizeof lanes>(bytes + i * sizeof lanes, lanes.data());
+    word.parts[i] = hn::LoadU(Tag(), lanes.data());
+  }
+  word = word & splat(message_bits(left));
   return Hash::kBigEndian ? choose(splat(0x00ff00ff), rotl<8>(word), rotl<24>(word)) : word;
 }
 
-HWY_INLINE std::uint64_t zero_lanes(Vector vector) {
-  std::array<std::uint8_t, 8> bits{};
-  hn::StoreMaskBits(Tag(), hn::Eq(vector, hn::Zero(Tag())), bits.data());
-  return load<std::uint64_t>(bits.data());
-}
-
-// A bit for each of two vectors of windows. A size that is known beforehand makes constants of most of the block.
-template <class Hash, int kSize>
-HWY_INLINE std::uint64_t candidates(const std::byte* first, const WindowOptions& window) {
-  const int size = kSize != 0 ? kSize : static_cast<int>(window.size);
-  State<Hash> state = start<Hash>();
-  for (int left = size; left >= -kLengthBytes; left -= kBlockBytes) {
-    Block block;
-#pragma GCC unroll 16
-    for (int i = 0; i < 16; ++i) {
-      block[i] = splat(padding<Hash>(i, left, size));
-      if (left > 4 * i) block[i] = block[i] | load_word<Hash>(first + (size - left) + 4 * i, window.step, left - 4 * i);
-    }
-    compress<Hash>(state, block);
-  }
-  const Word leading = state[0] & splat(leading_bits<Hash>(window.bits));
-  return zero_lanes(leading.low) | zero_lanes(leading.high) << kLanes;
-}
-
-template <class Hash, int kSize>
-HWY_NOINLINE void mark(const std::byte* first, WindowOptions window, std::uint64_t* marks, std::uint64_t words) {
-  std::fill_n(marks, words, 0);
-  for (std::uint64_t i = 0; i < words * kWindowsInWord; i += 2 * kLanes) {
-    marks[i / kWindowsInWord] |= candidates<Hash, kSize>(first + i * window.step, window) << i % kWindowsInWord;
-  }
+template <class Hash>
+HWY_INLINE Word padded_word(const std::byte* first, const WindowOptions& window, int left, int index) {
+  const Word filler = splat(padding<Hash>(index, left, window.size));
+  if (left <= 4 * index) return filler;
+  return filler | load_word<Hash>(first + (window.size - left) + 4 * index, window.step, left - 4 * index);
 }
 
 template <class Hash>
-void mark_with(const std::byte* first, const WindowOptions& window, std::uint64_t* marks, std::uint64_t words) {
-  // Narrow vectors are rare enough not to be worth a second copy of the code.
-  constexpr int kUsual = kLanes >= 8 ? WindowOptions().size : 0;
-  (window.size == kUsual ? mark<Hash, kUsual> : mark<Hash, 0>)(first, window, marks, words);
+HWY_NOINLINE void compress_any(State<Hash>& state, Block& block) {
+  compress<Hash>(state, block);
+}
+
+template <class Hash>
+HWY_INLINE Word leading_of_any(const std::byte* first, const WindowOptions& window) {
+  State<Hash> state = start<Hash>();
+  for (int left = static_cast<int>(window.size); left >= -kLengthBytes; left -= kBlockBytes) {
+    Block block;
+#pragma GCC unroll 1
+    for (int i = 0; i < 16; ++i) block[i] = padded_word<Hash>(first, window, left, i);
+    compress_any<Hash>(state, block);
+  }
+  return state[0];
+}
+
+// With the usual size and step, most of the block is constant.
+template <class Hash>
+HWY_INLINE Word leading_of_usual(const std::byte* first) {
+  constexpr WindowOptions kUsual;
+  Block block;
+#pragma GCC unroll 16
+  for (int i = 0; i < 16; ++i) block[i] = padded_word<Hash>(first, kUsual, kUsual.size, i);
+  State<Hash> state = start<Hash>();
+  compress<Hash>(state, block);
+  return state[0];
+}
+
+HWY_INLINE std::uint64_t zero_lanes(const Word& word) {
+  std::uint64_t zeros = 0;
+  for (std::size_t i = 0; i < kVectors; ++i) {
+    std::array<std::uint8_t, 8> bits{};
+    hn::StoreMaskBits(Tag(), hn::Eq(word.parts[i], hn::Zero(Tag())), bits.data());
+    zeros |= load<std::uint64_t>(bits.data()) << i * kLanes;
+  }
+  return zeros;
+}
+
+template <class Hash>
+void mark_with(const std::byte* first, WindowOptions window, std::uint64_t* marks, std::uint64_t words) {
+  const bool usual = kLanes > 1 && window.size == WindowOptions().size && window.step == WindowOptions().step;
+  std::fill_n(marks, words, 0);
+  for (std::uint64_t i = 0; i < words * kWindowsInWord; i += kWindows, first += kWindows * window.step) {
+    const Word leading = usual ? leading_of_usual<Hash>(first) : leading_of_any<Hash>(first, window);
+    marks[i / kWindowsInWord] |= zero_lanes(leading & splat(leading_bits<Hash>(window.bits))) << i % kWindowsInWord;
+  }
 }
 
 }  // namespace
