@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <type_traits>
 #include <utility>
 
 #include "base/bytes.hpp"
@@ -11,6 +12,9 @@
 #include <hwy/foreach_target.h>  // Before highway.h.
 #include <hwy/highway.h>
 
+// GCC 12 merges the accessors of arrays of different lengths, and then warns of the longer one's bounds.
+#pragma GCC diagnostic ignored "-Warray-bounds"
+
 HWY_BEFORE_NAMESPACE();
 namespace headrace::digests::HWY_NAMESPACE {
 namespace {
@@ -20,57 +24,37 @@ using Tag = hn::CappedTag<std::uint32_t, 16>;
 using Vector = hn::Vec<Tag>;
 constexpr std::size_t kLanes = hn::MaxLanes(Tag());
 
-// Every step waits for the one before, so as many vectors as the registers allow go through them side by side.
-constexpr std::size_t kVectors = kLanes == 16 ? 4 : 2;
-constexpr std::size_t kWindows = kVectors * kLanes;
-
+// Every step waits for the one before, so two vectors go through them side by side.
 struct Word {
-  std::array<Vector, kVectors> parts;
+  Vector low;
+  Vector high;
 };
+constexpr std::size_t kWindows = 2 * kLanes;
 
-HWY_INLINE Word operator+(Word a, const Word& b) {
-  for (std::size_t i = 0; i < kVectors; ++i) a.parts[i] = hn::Add(a.parts[i], b.parts[i]);
-  return a;
-}
-
-HWY_INLINE Word operator^(Word a, const Word& b) {
-  for (std::size_t i = 0; i < kVectors; ++i) a.parts[i] = hn::Xor(a.parts[i], b.parts[i]);
-  return a;
-}
-
-HWY_INLINE Word operator&(Word a, const Word& b) {
-  for (std::size_t i = 0; i < kVectors; ++i) a.parts[i] = hn::And(a.parts[i], b.parts[i]);
-  return a;
-}
-
-HWY_INLINE Word operator|(Word a, const Word& b) {
-  for (std::size_t i = 0; i < kVectors; ++i) a.parts[i] = hn::Or(a.parts[i], b.parts[i]);
-  return a;
-}
-
-template <int kBits>
-HWY_INLINE Word rotl(Word word) {
-  for (Vector& part : word.parts) part = hn::RotateRight<32 - kBits>(part);
-  return word;
-}
-
-template <int kBits>
-HWY_INLINE Word shr(Word word) {
-  for (Vector& part : word.parts) part = hn::ShiftRight<kBits>(part);
-  return word;
-}
-
-HWY_INLINE Word splat(std::uint32_t value) {
-  Word word;
-  for (Vector& part : word.parts) part = hn::Set(Tag(), value);
-  return word;
-}
-
+HWY_INLINE Word operator+(const Word& a, const Word& b) { return {hn::Add(a.low, b.low), hn::Add(a.high, b.high)}; }
+HWY_INLINE Word operator^(const Word& a, const Word& b) { return {hn::Xor(a.low, b.low), hn::Xor(a.high, b.high)}; }
+HWY_INLINE Word operator&(const Word& a, const Word& b) { return {hn::And(a.low, b.low), hn::And(a.high, b.high)}; }
+HWY_INLINE Word operator|(const Word& a, const Word& b) { return {hn::Or(a.low, b.low), hn::Or(a.high, b.high)}; }
 HWY_INLINE Word add_aside(const Word& a, const Word& b) { return a + b; }
+HWY_INLINE Word splat(std::uint32_t value) { return {hn::Set(Tag(), value), hn::Set(Tag(), value)}; }
+
+template <int kBits>
+HWY_INLINE Word rotl(const Word& word) {
+  return {hn::RotateRight<32 - kBits>(word.low), hn::RotateRight<32 - kBits>(word.high)};
+}
+
+template <int kBits>
+HWY_INLINE Word shr(const Word& word) {
+  return {hn::ShiftRight<kBits>(word.low), hn::ShiftRight<kBits>(word.high)};
+}
 
 #define HEADRACE_ROUND HWY_INLINE
 #include "kernels/digests/rounds.hpp"
 #undef HEADRACE_ROUND
+
+HWY_INLINE Vector load_lanes(const std::byte* from) {
+  return hn::LoadU(Tag(), load<std::array<std::uint32_t, kLanes>>(from).data());
+}
 
 HWY_NOINLINE void gather(const std::byte* from, std::uint32_t step, std::array<std::uint32_t, kWindows>& words) {
 #pragma GCC unroll 4
@@ -82,14 +66,8 @@ template <class Hash>
 HWY_INLINE Word load_word(const std::byte* from, std::uint32_t step, int left) {
   std::array<std::uint32_t, kWindows> gathered;
   if (step != 4) gather(from, step, gathered);
-  const std::byte* bytes = step == 4 ? from : std::as_bytes(std::span(gathered)).data();
-  Word word;
-  for (std::size_t i = 0; i < kVectors; ++i) {
-    std::array<std::uint32_t, kLanes> lanes;
-    hwy::CopyBytes<sizeof lanes>(bytes + i * sizeof lanes, lanes.data());
-    word.parts[i] = hn::LoadU(Tag(), lanes.data());
-  }
-  word = word & splat(message_bits(left));
+  const std::byte* words = step == 4 ? from : std::as_bytes(std::span(gathered)).data();
+  const Word word = Word{load_lanes(words), load_lanes(words + 4 * kLanes)} & splat(message_bits(left));
   return Hash::kBigEndian ? choose(splat(0x00ff00ff), rotl<8>(word), rotl<24>(word)) : word;
 }
 
@@ -129,23 +107,21 @@ HWY_INLINE Word leading_of_usual(const std::byte* first) {
   return state[0];
 }
 
-HWY_INLINE std::uint64_t zero_lanes(const Word& word) {
-  std::uint64_t zeros = 0;
-  for (std::size_t i = 0; i < kVectors; ++i) {
-    std::array<std::uint8_t, 8> bits{};
-    hn::StoreMaskBits(Tag(), hn::Eq(word.parts[i], hn::Zero(Tag())), bits.data());
-    zeros |= load<std::uint64_t>(bits.data()) << i * kLanes;
-  }
-  return zeros;
+HWY_INLINE std::uint64_t zero_lanes(Vector vector) {
+  std::array<std::uint8_t, 8> bits{};
+  hn::StoreMaskBits(Tag(), hn::Eq(vector, hn::Zero(Tag())), bits.data());
+  return load<std::uint64_t>(bits.data());
 }
 
 template <class Hash>
 void mark_with(const std::byte* first, WindowOptions window, std::uint64_t* marks, std::uint64_t words) {
-  const bool usual = kLanes > 1 && window.size == WindowOptions().size && window.step == WindowOptions().step;
+  // Narrow vectors are not worth a second copy of the code.
+  const bool usual = kLanes >= 8 && window.size == WindowOptions().size && window.step == WindowOptions().step;
   std::fill_n(marks, words, 0);
   for (std::uint64_t i = 0; i < words * kWindowsInWord; i += kWindows, first += kWindows * window.step) {
     const Word leading = usual ? leading_of_usual<Hash>(first) : leading_of_any<Hash>(first, window);
-    marks[i / kWindowsInWord] |= zero_lanes(leading & splat(leading_bits<Hash>(window.bits))) << i % kWindowsInWord;
+    const Word low_bits = leading & splat(leading_bits<Hash>(window.bits));
+    marks[i / kWindowsInWord] |= (zero_lanes(low_bits.low) | zero_lanes(low_bits.high) << kLanes) << i % kWindowsInWord;
   }
 }
 
