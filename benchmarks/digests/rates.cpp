@@ -146,7 +146,7 @@ class Gpu {
         pinned_(stream_.device(), size_),
         digests_(stream_.device(), size_ / kSegment * 32),
         pinned_digests_(stream_.device(), digests_.size()) {
-    std::copy_n(host.bytes().data(), size_, pinned_.data());
+    fill_pinned();
     upload(pinned_.span());
   }
 
@@ -198,6 +198,8 @@ class Gpu {
   void measure_from_host() {
     for (const ConstSpan from : {ConstSpan(pinned_.span()), host_.bytes()}) {
       std::vector<Rival> rivals{{"the link: one pinned copy", [&] { upload(pinned_.span()); }}};
+      if (from.data() != pinned_.data())
+        rivals.push_back({"all cores' memcpy to pinned memory", [&] { fill_pinned(); }});
       for (const DigestKind kind : {DigestKind::md5, DigestKind::sha1, DigestKind::sha256}) {
         rivals.push_back({name_of(kind) + " segments", [=, this] { segments(kind, from); }});
         if (kind == DigestKind::sha256) continue;
@@ -249,6 +251,12 @@ class Gpu {
   void segments(DigestKind kind, ConstSpan from) {
     const Span to = pinned_digests_.span().subspan(0, from.size() / kSegment * digest_size(kind));
     digest_segments(kind, from, kSegment, to, stream_);
+  }
+
+  void fill_pinned() {
+    in_shares(stream_.device().backend().workers(), size_, kMiB, [&](std::size_t first, std::size_t end) {
+      std::copy(host_.bytes().data() + first, host_.bytes().data() + end, pinned_.data() + first);
+    });
   }
 
   ConstSpan upload(ConstSpan from) {

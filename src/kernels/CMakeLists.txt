@@ -6,6 +6,7 @@ target_sources(headrace_objects PRIVATE
   host/backend.cpp
   host/blake3.cpp
   host/blake3_simd.cpp
+  host/copy_simd.cpp
   host/gear_simd.cpp
   host/plane_coder.cpp
   host/planes.cpp

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "base/shares.hpp"
+#include "kernels/host/copy.hpp"
 
 namespace headrace::kernels {
 namespace {
@@ -47,7 +48,7 @@ Event Uploader::send(ConstSpan bytes, Slot& slot) {
   if (!device.backend().copies_unaided(bytes) && bytes.size() > kShare && bytes.size() <= 2 * kSlice) {
     if (slot.gathered.size() < bytes.size()) slot.gathered = {device, bytes.size()};
     in_shares(device.backend().workers(), bytes.size(), kShare, [&](std::size_t first, std::size_t end) {
-      std::copy(bytes.data() + first, bytes.data() + end, slot.gathered.data() + first);
+      simd::copy_past_cache({bytes.data() + first, end - first}, slot.gathered.data() + first);
     });
     bytes = slot.gathered.span().subspan(0, bytes.size());
   }

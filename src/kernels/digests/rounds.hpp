@@ -32,7 +32,7 @@ HEADRACE_ROUND void step(Md5 /*hash*/, State<Md5>& state, Block& block) {
                      : kRound == 1 ? choose(d, b, c)
                      : kRound == 2 ? b ^ (c ^ d)
                                    : c ^ (b | (d ^ splat(~0U)));
-  a = b + rotl<kRotation>(add_aside(mixed, add_aside(a, block[kWord] + splat(kAddend))));
+  a = b + rotl<kRotation>(add_aside(mixed, a + block[kWord] + splat(kAddend)));
 }
 
 template <int kStep>

@@ -11,10 +11,7 @@ namespace {
 using digests::cuda::Readable;
 using digests::cuda::UsualWindows;
 
-#ifndef TUNE_THREADS
-#define TUNE_THREADS 128
-#endif
-constexpr int kThreads = TUNE_THREADS;
+constexpr int kThreads = 256;
 constexpr unsigned kAllLanes = 0xffffffff;
 
 using Marks = std::array<std::uint32_t, kTile / 32>;

@@ -55,10 +55,7 @@ class UsualWindows {
  public:
   static constexpr int kSize = 20;
   static constexpr int kStep = 4;
-#ifndef TUNE_COUNT
-#define TUNE_COUNT 4
-#endif
-  static constexpr int kCount = TUNE_COUNT;
+  static constexpr int kCount = 4;
 
   __device__ static bool fit(const Readable& memory, int first) {
     return first / 4 * 4 >= memory.begin && first / 4 * 4 + 4 * (kWords + 1) <= memory.end;

@@ -28,15 +28,9 @@ __device__ __forceinline__ Word shr(Word word) {
 // Logic, rotations and sums share one half-width unit, while the multiplier beside it stands idle. Multiplying by a 1
 // that the compiler cannot see moves a sum over there; every grid here is one block deep.
 __device__ __forceinline__ Word add_aside(Word a, Word b) {
-#ifdef TUNE_PLAIN
-  return a + b;
-#elif defined(TUNE_ASM)
   Word sum;
   asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(gridDim.z), "r"(b));
   return sum;
-#else
-  return a * gridDim.z + b;
-#endif
 }
 
 #define HEADRACE_ROUND __device__ __forceinline__
