@@ -44,6 +44,7 @@ void __syncwarp();
 unsigned atomicAdd(unsigned*, unsigned);
 unsigned atomicExch(unsigned*, unsigned);
 unsigned atomicInc(unsigned*, unsigned);
+unsigned atomicOr(unsigned*, unsigned);
 template <class T>
 T atomicAdd_system(T*, T);
 template <class T>

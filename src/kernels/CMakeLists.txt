@@ -6,6 +6,7 @@ target_sources(headrace_objects PRIVATE
   host/backend.cpp
   host/blake3.cpp
   host/blake3_simd.cpp
+  host/copy_simd.cpp
   host/gear_simd.cpp
   host/plane_coder.cpp
   host/planes.cpp
@@ -13,6 +14,7 @@ target_sources(headrace_objects PRIVATE
   host/rans_simd.cpp
   moves.cpp
   plane_coder.cpp
+  uploader.cpp
   xet_hasher.cpp
 )
 if(HEADRACE_HAS_CUDA)
@@ -29,3 +31,4 @@ else()
   target_sources(headrace_objects PRIVATE cuda/absent.cpp)
 endif()
 add_subdirectory(codes)
+add_subdirectory(digests)
