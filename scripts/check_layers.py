@@ -37,6 +37,7 @@ PUBLIC = {
     "mpi.hpp": "transfer",
     "cl_data_transfer.h": "transfer",
     "files.hpp": "store",
+    "model.hpp": "store",
     "store.hpp": "store",
     "checkpoint.hpp": "store",
     "mpi_checkpoint.hpp": "store",

@@ -1,5 +1,6 @@
 # The tests link these objects too, and so reach what the shared library hides.
 add_library(headrace_objects OBJECT
+  base/cache.cpp
   base/draft.cpp
   base/error.cpp
   base/file.cpp
@@ -79,6 +80,7 @@ endif()
 
 add_executable(headrace_command
   cli/arguments.cpp
+  cli/calibrate.cpp
   cli/checksum_list.cpp
   cli/console.cpp
   cli/file_commands.cpp
@@ -89,6 +91,7 @@ add_executable(headrace_command
   cli/serve.cpp
   cli/store_commands.cpp
   cli/upkeep_commands.cpp
+  cli/values.cpp
 )
 target_include_directories(headrace_command PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(headrace_command PRIVATE headrace::headrace fmt::fmt CLI11::CLI11 nlohmann_json::nlohmann_json)

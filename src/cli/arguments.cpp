@@ -1,7 +1,6 @@
 #include "cli/arguments.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
@@ -10,50 +9,12 @@
 #include <headrace/version.hpp>
 
 #include "cli/commands.hpp"
+#include "cli/values.hpp"
 
 namespace headrace::cli {
 namespace {
 
 using Setter = std::function<void(const std::string&)>;
-
-[[noreturn]] void refuse(const std::string& message) { throw Error(Errc::invalid_argument, message); }
-
-// CLI11 would read "010" as eight and "-1" as a huge number.
-std::uint64_t parse_count(const std::string& text, std::string_view option, std::uint64_t least, std::uint64_t most) {
-  std::uint64_t count = 0;
-  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (parsed.ec != std::errc{} || parsed.ptr != text.data() + text.size() || count < least || count > most) {
-    refuse(fmt::format("{} takes a whole number from {} to {}, not '{}'", option, least, most, text));
-  }
-  return count;
-}
-
-Parity parse_parity(const std::string& text) {
-  const std::size_t plus = text.find('+');
-  if (plus == std::string::npos) refuse(fmt::format("--parity takes K+M, as 10+4, not '{}'", text));
-  return {static_cast<unsigned>(parse_count(text.substr(0, plus), "the K of --parity K+M", 1, 255)),
-          static_cast<unsigned>(parse_count(text.substr(plus + 1), "the M of --parity K+M", 1, 255))};
-}
-
-std::uint64_t parse_bytes(const std::string& text, std::string_view option, std::uint64_t most) {
-  try {
-    if (const std::uint64_t size = parse_size(text); size >= 1 && size <= most) return size;
-  } catch (const Error&) {
-    // The message below says more.
-  }
-  refuse(fmt::format("{} takes a size from 1 to {} bytes, not '{}'", option, most, text));
-}
-
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
-
-std::vector<std::string> split(const std::string& list) {
-  std::vector<std::string> items(1);
-  for (const char c : list) c == ',' ? (void)items.emplace_back() : items.back().push_back(c);
-  return items;
-}
 
 // CLI11 drops the word "++", and gives "--option=" the next word as its value. No argument holds a NUL, so one can
 // disguise those words until `value_of` takes it off. CLI11 wants them last first.
@@ -86,6 +47,7 @@ class Parser {
     add_common_options(app_);
     add_store_commands();
     add_file_commands();
+    add_calibrate();
     add_serve();
   }
 
@@ -109,6 +71,9 @@ class Parser {
     }
     check_hashing_options();
     arguments_.paths.assign(paths_.begin(), paths_.end());
+    for (const std::string& text : works_) arguments_.works.push_back(parse_work(text));
+    for (const std::string& text : sizes_)
+      arguments_.sizes.push_back(parse_bytes(text, "--size", std::uint64_t{1} << 36));
     arguments_.server.engine.kernel_libraries.assign(libraries_.begin(), libraries_.end());
     if (!arguments_.devices.empty() && arguments_.device != "auto") refuse("give --device or --devices, not both");
     return arguments_;
@@ -351,6 +316,19 @@ class Parser {
     add_command("info", info, "Show the version, the devices and the measured transfer routes", "--json");
   }
 
+  void add_calibrate() {
+    CLI::App& app = add_command("calibrate", calibrate, "Measure this machine for --device auto, and test the forecast",
+                                "--work gear --size 1MiB --size 2GiB");
+    add_repeated(app, "--work", works_,
+                 "gear, blake3, md5-tree, sha1-tree, md5-window or sha1-window; may be repeated (default: all)")
+        ->type_name("NAME");
+    add_repeated(app, "--size", sizes_, "Of the input to forecast; may be repeated (default: 384MiB)")
+        ->type_name("SIZE");
+    add(
+        app, "--runs", "N", [this](const std::string& text) { arguments_.runs = parse_count(text, "--runs", 0, 100); },
+        "Whole commands to time beside each forecast (default: 3)");
+  }
+
   void add_serve() {
     flow::EngineOptions& engine = arguments_.server.engine;
     CLI::App& app = add_command("serve", serve, "Let several programs share one dataflow engine, until a signal comes",
@@ -388,6 +366,8 @@ class Parser {
   Arguments arguments_;
   std::vector<std::string> paths_;
   std::vector<std::string> libraries_;
+  std::vector<std::string> works_;
+  std::vector<std::string> sizes_;
   bool has_chunk_size_ = false;
   bool has_segment_size_ = false;
   std::string window_option_;  // One that was given.

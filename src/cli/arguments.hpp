@@ -8,6 +8,7 @@
 
 #include <headrace/files.hpp>
 #include <headrace/flow_server.hpp>
+#include <headrace/model.hpp>
 #include <headrace/store.hpp>
 
 #include "cli/algorithms.hpp"
@@ -49,6 +50,9 @@ struct Arguments {
   bool check = false;
   ChunkerOptions chunker;
   bool chunker_chosen = false;
+  std::vector<Work> works;
+  std::vector<std::uint64_t> sizes;
+  std::uint64_t runs = 3;
   flow::ServerOptions server;
   std::vector<std::string> devices;
 };

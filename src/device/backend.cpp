@@ -4,19 +4,15 @@
 #include <utility>
 
 #include "base/trace.hpp"
+#include "device/defaults.hpp"
 
 namespace headrace::device {
-namespace {
-
-constexpr unsigned kMostDefaultThreads = 32;
-
-}  // namespace
 
 Backend::Backend(Kind kind, std::string name, std::uint64_t capacity, const DeviceOptions& options)
     : PinnedPool(std::move(name), options.pinned_bytes),
       kind_(kind),
       memory_{options.memory_bytes != 0 ? options.memory_bytes : capacity},
-      workers_(options.threads != 0 ? options.threads : std::min(usable_cores(), kMostDefaultThreads)) {}
+      workers_(thread_count(options.threads)) {}
 
 std::shared_ptr<std::byte> Backend::obtain(std::uint64_t size, bool borrowed) {
   const TraceScope trace("allocate", size);

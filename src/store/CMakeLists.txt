@@ -19,6 +19,9 @@ target_sources(headrace_objects PRIVATE
   input/chunked_reader.cpp
   input/file_digests.cpp
   input/files.cpp
+  model/calibrate.cpp
+  model/forecast.cpp
+  model/memory.cpp
   protection/encryption.cpp
   protection/features.cpp
   protection/keys.cpp

@@ -7,6 +7,7 @@ target_sources(headrace_tests PRIVATE
   delta_test.cpp
   files_test.cpp
   index_test.cpp
+  model_test.cpp
   password_test.cpp
   protection_test.cpp
   repair_test.cpp

@@ -15,15 +15,18 @@ namespace {
 
 constexpr std::size_t kBuffers = 4;
 
-// Host threads work fastest on what is still in the cache. A GPU needs more at once to hide its launches.
 std::uint64_t batch_capacity(const Device& device, std::uint64_t expected_bytes) {
   device::Backend& backend = device.backend();
-  const std::uint64_t best =
-      backend.kind() == device::Kind::host ? 4 * kMiB * std::min(backend.workers().size(), 8U) : 64 * kMiB;
-  return std::min(best, round_up(expected_bytes + 1, kMiB));
+  const std::uint64_t all = most_batched_bytes(backend.kind() != device::Kind::host, backend.workers().size());
+  return std::min(all / kBuffers, round_up(expected_bytes + 1, kMiB));
 }
 
 }  // namespace
+
+// Host threads work fastest on what is still in the cache. A GPU needs more at once to hide its launches.
+std::uint64_t most_batched_bytes(bool gpu, unsigned threads) {
+  return kBuffers * (gpu ? 64 * kMiB : 4 * kMiB * std::min(threads, 8U));
+}
 
 std::size_t files_in_batch() {
   rlimit limit{};

@@ -37,6 +37,9 @@ struct Batch {
   [[nodiscard]] Span bytes() const { return buffer->span().subspan(headroom, size); }
 };
 
+// What all the buffers of a long job hold together.
+std::uint64_t most_batched_bytes(bool gpu, unsigned threads);
+
 // The most files that one batch keeps open, and so a good number to open at once.
 std::size_t files_in_batch();
 

@@ -33,10 +33,11 @@ class Feeder {
   // Called at the end of each file. `chunks` sets no digest.
   using Ended = std::function<void(FileHash)>;
 
-  Feeder(std::span<const Path> paths, const Execution& execution, Ended ended)
+  // The job's bytes are filled in here.
+  Feeder(std::span<const Path> paths, const Execution& execution, store::Job job, Ended ended)
       : paths_(paths),
         sizes_(sizes_of(paths)),
-        device_(store::choose_device(execution, store::given_or_host(execution), total())),
+        device_(store::choose_device(execution, store::given_or_host(execution), {job.work, total(), job.weight})),
         meter_(execution.progress),
         ended_(std::move(ended)) {
     meter_.begin("hashing", std::count(sizes_.begin(), sizes_.end(), std::nullopt) == 0 ? total() : 0);
@@ -247,10 +248,28 @@ void throw_failure(const FileHash& file) {
   if (file.failure) throw Error(*file.failure);
 }
 
-// A GPU thread is slower than a core, and a batch needs many segments to make up for that.
-bool suits_gpu(HashAlgorithm algorithm, std::uint64_t segment_size) {
-  if (algorithm == HashAlgorithm::md5_tree || algorithm == HashAlgorithm::sha1_tree) return segment_size <= 256 * kKiB;
-  return algorithm == HashAlgorithm::xet || algorithm == HashAlgorithm::blake3;
+// Nothing where a GPU is no use: its threads are slower than cores, and a batch needs many segments to make up for
+// that.
+std::optional<Work> work_of(HashAlgorithm algorithm, std::uint64_t segment_size) {
+  if (algorithm == HashAlgorithm::xet) return Work::gear;
+  if (algorithm == HashAlgorithm::blake3) return Work::blake3;
+  if (segment_size > 256 * kKiB) return std::nullopt;
+  if (algorithm == HashAlgorithm::md5_tree) return Work::md5_tree;
+  return algorithm == HashAlgorithm::sha1_tree ? std::optional(Work::sha1_tree) : std::nullopt;
+}
+
+// Windows, where there are any, take most of the time: in proportion to the blocks of 64 bytes that are hashed.
+store::Job job_of(std::span<const ChunkerOptions> chunkers) {
+  store::Job job{Work::blake3, 0};
+  for (const ChunkerOptions& options : chunkers) {
+    kernels::largest_chunk(options);
+    if (options.kind == ChunkerKind::gear) job.work = Work::gear;
+    if (options.kind != ChunkerKind::window) continue;
+    const WindowOptions& window = options.window;
+    const double blocks = static_cast<double>(divide_up(window.size + 9, 64)) * WindowOptions().step / window.step;
+    if (blocks >= 0.125) return {window.hash == DigestKind::md5 ? Work::md5_window : Work::sha1_window, 0, blocks};
+  }
+  return job;
 }
 
 // One chunker's comparison, as the files go by.
@@ -289,9 +308,10 @@ void hash_files(std::span<const Path> paths, HashAlgorithm algorithm,
                 const std::function<void(const FileHash&)>& report, const Execution& execution,
                 std::uint64_t segment_size) {
   Execution settled = execution;
-  if (!suits_gpu(algorithm, segment_size)) settled.device = store::given_or_host(execution);
+  const std::optional<Work> work = work_of(algorithm, segment_size);
+  if (!work) settled.device = store::given_or_host(execution);
   XetHasher xet;
-  Feeder feeder(paths, settled, [&](FileHash file) {
+  Feeder feeder(paths, settled, {work.value_or(Work::blake3), 0}, [&](FileHash file) {
     if (algorithm == HashAlgorithm::xet) file.digest = xet.finish();
     if (file.failure) file.digest = {};
     report(file);
@@ -316,7 +336,7 @@ void hash_files(std::span<const Path> paths, HashAlgorithm algorithm,
 
 void chunk_file(const Path& path, const ChunkerOptions& options, const std::function<void(const Chunk&)>& report,
                 const Execution& execution) {
-  Feeder({&path, 1}, execution, throw_failure).chunks(options, report);
+  Feeder({&path, 1}, execution, job_of({&options, 1}), throw_failure).chunks(options, report);
 }
 
 Comparison compare_files(const Path& first, const Path& second, const ChunkerOptions& options,
@@ -328,7 +348,7 @@ std::vector<Comparison> compare_chunkers(const Path& first, const Path& second,
                                          std::span<const ChunkerOptions> chunkers, const Execution& execution) {
   if (first == "-" && second == "-") fail(Errc::invalid_argument, "only one of the files can be standard input");
   const std::array paths = {first, second};
-  Feeder feeder(paths, execution, throw_failure);
+  Feeder feeder(paths, execution, job_of(chunkers), throw_failure);
   const Stream stream(feeder.device());
   std::vector<Comparer> comparers;
   for (const ChunkerOptions& options : chunkers) comparers.emplace_back(stream, options);

@@ -91,7 +91,7 @@ Ref store_tree(Disk& disk, Lease& lease, std::vector<Node>& roots, ScanOptions s
 
   ReadPlan plan;
   plan.add(roots);
-  const Device device = choose_device(execution, host, total_size(plan.files));
+  const Device device = choose_device(execution, host, {Work::gear, total_size(plan.files)});
   report.device = device.name();
   ChunkWriter writer(index, lease, device.backend().workers());
   const auto count = [&](const ContentCounts& counts) {

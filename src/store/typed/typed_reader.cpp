@@ -51,8 +51,9 @@ std::vector<std::span<Wanted>> plan_batches(std::span<Wanted> chunks, const Lane
   return batches;
 }
 
-// Tries the likeliest copy of each chunk: the whole ones and the bases first, then the deltas over those.
-void decode_first_choices(std::span<const Wanted> batch, ChunkReader& reader, Lane& lane) {
+// Tries the likeliest copy of each chunk: the whole ones and the bases first, then the deltas over those. Gives the
+// chunks for which all could be read; the others' places may still hold the right bytes from an earlier job.
+std::vector<bool> decode_first_choices(std::span<const Wanted> batch, ChunkReader& reader, Lane& lane) {
   std::vector<std::optional<Copy>> wholes(batch.size());
   std::vector<std::optional<Copy>> deltas(batch.size());
   in_shares(lane.workers(), batch.size(), kLookUpsInShare, [&](std::size_t first, std::size_t end) {
@@ -69,18 +70,23 @@ void decode_first_choices(std::span<const Wanted> batch, ChunkReader& reader, La
       if (fits(copies)) wholes[i] = copies[0];
     }
   });
+  std::vector<bool> read(batch.size(), true);
   for (const std::vector<std::optional<Copy>>* copies : {&wholes, &deltas}) {
     std::vector<Fetch> fetches;
     for (std::size_t i = 0; i < batch.size(); ++i) {
       if ((*copies)[i]) fetches.push_back({*(*copies)[i], lane.chunks().data() + batch[i].offset});
     }
     fetch_and_decode(fetches, reader, lane);
+    for (std::size_t i = 0, next = 0; i < batch.size(); ++i) {
+      if ((*copies)[i] ? fetches[next++].staged.empty() : !wholes[i]) read[i] = false;
+    }
   }
+  return read;
 }
 
 // Gives the chunks that now lie in the lane's memory, checked.
 std::vector<bool> decode(std::span<const Wanted> batch, ChunkReader& reader, Lane& lane) {
-  decode_first_choices(batch, reader, lane);
+  const std::vector<bool> read = decode_first_choices(batch, reader, lane);
   const TraceScope trace("check");
   std::vector<ConstSpan> places;
   for (const Wanted& chunk : batch) places.emplace_back(lane.chunks().subspan(chunk.offset, chunk.size));
@@ -92,7 +98,7 @@ std::vector<bool> decode(std::span<const Wanted> batch, ChunkReader& reader, Lan
   std::vector<ChunkReader::Request> requests;
   std::vector<std::size_t> askers;
   for (std::size_t i = 0; i < batch.size(); ++i) {
-    if (digests[i] == batch[i].hash) continue;
+    if (read[i] && digests[i] == batch[i].hash) continue;
     requests.push_back({batch[i].hash, {staging + batch[i].offset, batch[i].size}});
     askers.push_back(i);
   }

@@ -3,27 +3,17 @@
 #include "transfer/tuning/memory.hpp"
 
 #include <algorithm>
-#include <fstream>
 #include <mutex>
-#include <random>
 #include <sstream>
 #include <tuple>
 
 #include <fmt/core.h>
 
-#include "base/environment.hpp"
+#include "base/cache.hpp"
 #include "transfer/plan.hpp"
 
 namespace headrace {
 namespace {
-
-// Empty where nothing is to be remembered.
-std::filesystem::path memory_path() {
-  if (const auto path = environment("HEADRACE_TUNING")) return *path == "off" ? "" : *path;
-  if (const auto cache = environment("XDG_CACHE_HOME")) return *cache + "/headrace/tuning";
-  if (const auto home = environment("HOME")) return *home + "/.cache/headrace/tuning";
-  return {};
-}
 
 std::optional<TunedChoice> parse_line(const std::string& line) {
   std::istringstream words(line);
@@ -32,7 +22,7 @@ std::optional<TunedChoice> parse_line(const std::string& line) {
   std::string route;
   words >> choice.operation >> choice.size_bytes >> route >> choice.piece_bytes >> choice.bytes_per_second >> std::ws;
   const std::optional<Route> parsed = transfer::parse_route(route);
-  if (!std::getline(words, choice.device, '\r') || !parsed) return std::nullopt;
+  if (!std::getline(words, choice.device) || !parsed) return std::nullopt;
   choice.route = *parsed;
   return choice;
 }
@@ -43,10 +33,7 @@ auto key(const TunedChoice& choice) { return std::tie(choice.device, choice.oper
 
 std::vector<TunedChoice> list_tuning() {
   std::vector<TunedChoice> choices;
-  std::error_code ignored;
-  if (!std::filesystem::is_regular_file(memory_path(), ignored)) return choices;
-  std::ifstream file(memory_path());
-  for (std::string line; std::getline(file, line);) {
+  for (const std::string& line : read_cache({})) {
     if (auto choice = parse_line(line)) choices.push_back(std::move(*choice));
   }
   return choices;
@@ -55,25 +42,20 @@ std::vector<TunedChoice> list_tuning() {
 void transfer::remember(const TunedChoice& choice) noexcept try {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  const std::filesystem::path path = memory_path();
   std::vector<TunedChoice> choices = list_tuning();
-  // Whatever else the path names, /dev/null or somebody's notes, is not ours to replace.
-  if (path.empty() || (choices.empty() && exists(path) && !(is_regular_file(path) && is_empty(path)))) return;
+  // Whatever else the path names, such as somebody's notes, is not ours to replace.
+  if (choices.empty() && !read_cache({}).empty()) return;
   std::erase_if(choices, [&](const TunedChoice& old) { return key(old) == key(choice); });
   choices.push_back(choice);
   std::sort(choices.begin(), choices.end(), [](const auto& left, const auto& right) { return key(left) < key(right); });
 
-  create_directories(absolute(path).parent_path());
-  const std::filesystem::path draft = fmt::format("{}.{:x}", path.native(), std::random_device()());
-  std::ofstream file(draft);
+  std::vector<std::string> lines;
+  lines.reserve(choices.size());
   for (const TunedChoice& each : choices) {
-    file << fmt::format("{} {} {} {} {} {}\n", each.operation, each.size_bytes, headrace::to_string(each.route),
-                        each.piece_bytes, each.bytes_per_second, each.device);
+    lines.push_back(fmt::format("{} {} {} {} {} {}", each.operation, each.size_bytes, headrace::to_string(each.route),
+                                each.piece_bytes, each.bytes_per_second, each.device));
   }
-  file.close();
-  std::error_code error;
-  if (file) rename(draft, path, error);
-  if (!file || error) remove(draft);
+  write_cache({}, lines);
 } catch (const std::exception&) {
 }
 

@@ -1,0 +1,65 @@
+"""Checks the model against whole commands, and `--device auto` against each forced device."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+MIB = 1 << 20
+COMMANDS = {
+    "gear": ["hash"],
+    "blake3": ["hash", "--algo", "blake3"],
+    "md5-tree": ["hash", "--algo", "md5-tree"],
+    "sha1-tree": ["hash", "--algo", "sha1-tree"],
+    "md5-window": ["chunks", "--chunker", "window", "--window-hash", "md5"],
+    "sha1-window": ["chunks", "--chunker", "window", "--window-hash", "sha1"],
+}
+
+
+def seconds(words: list[str]) -> float:
+    start = time.perf_counter()
+    subprocess.run(words, stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - start
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("headrace")
+    parser.add_argument("--work", nargs="+", choices=COMMANDS, default=list(COMMANDS))
+    parser.add_argument("--mib", nargs="+", type=int, default=[1, 16, 128, 1024, 8192])
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    threads = ["--threads", str(options.threads)] if options.threads else []
+
+    with tempfile.TemporaryDirectory() as folder, open(os.memfd_create("sample"), "wb", buffering=0) as sample:
+        os.environ["HEADRACE_TUNING"] = str(Path(folder, "tuning"))
+        asked = [f"--work={work}" for work in options.work] + [f"--size={mib}MiB" for mib in options.mib]
+        command = [options.headrace, "calibrate", "--json", "--runs=0", *threads, *asked]
+        trials = json.loads(subprocess.check_output(command))["trials"]
+        print(Path(folder, "tuning-model").read_text())
+        print("Medians in ms: forecast / measured (error)")
+        noise = os.urandom(MIB)
+        for mib in sorted(options.mib):
+            while sample.tell() < mib * MIB:
+                sample.write(noise)
+            for work in options.work:
+                forecasts = {t["device"]: t["forecast"] for t in trials if (t["work"], t["bytes"]) == (work, mib * MIB)}
+                words = [options.headrace, *COMMANDS[work], f"/proc/{os.getpid()}/fd/{sample.fileno()}", *threads]
+                devices = [*forecasts, "auto"]
+                runs = [[seconds([*words, "--device", device]) for device in devices] for _ in range(options.runs)]
+                taken = dict(zip(devices, map(statistics.median, zip(*runs, strict=True)), strict=True))
+                line = f"{work:<12}{mib:>5} MiB"
+                for device, forecast in forecasts.items():
+                    error = forecast / taken[device] - 1
+                    line += f"   {device} {1e3 * forecast:7.1f} / {1e3 * taken[device]:7.1f} ({error:+4.0%})"
+                best = min(taken[device] for device in forecasts)
+                print(f"{line}   auto {1e3 * taken['auto']:7.1f} ({taken['auto'] / best - 1:+4.0%})", flush=True)
+
+
+if __name__ == "__main__":
+    main()
