@@ -134,7 +134,7 @@ void print_similarity(const std::string& name, const Method& method, const std::
              format_size(static_cast<std::uint64_t>(all) / count));
 }
 
-void measure(const std::string& title, const Device& device, const std::vector<Bytes>& images) {
+void measure(const std::string& title, const Device& device, std::span<const Bytes> images) {
   std::uint64_t bytes = 0;
   for (const Bytes& image : images) bytes += image.size();
   std::vector<Rival> rivals;
@@ -173,7 +173,7 @@ int main(int argc, char** argv) try {
   const Device cores = Device::open("cpu");
   fmt::print("Found in the image before: of all bytes, of those outside chunks of zeros; mean chunk\n");
   for (const auto& [name, method] : bench::methods(Stream(cores))) bench::print_similarity(name, method, images);
-  bench::measure("One core", Device::open("cpu", {.threads = 1}), images);
+  bench::measure("One core, the last image", Device::open("cpu", {.threads = 1}), std::span(images).last(1));
   bench::measure("All cores", cores, images);
   if (list_devices().why_no_gpu.empty()) bench::measure("GPU, with the copies", Device::open("cuda"), images);
 } catch (const headrace::Error& error) {

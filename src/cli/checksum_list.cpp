@@ -115,9 +115,10 @@ std::string line_naming(std::string_view before, const std::string& name, std::s
 
 ChecksumList read_checksum_list(const std::filesystem::path& path) {
   const std::string text = read_text(path);
+  const char line_end = text.find('\n') == text.npos ? '\r' : '\n';
   ChecksumList list;
   for (std::size_t start = 0, number = 1; start < text.size(); ++number) {
-    std::string_view line = std::string_view(text).substr(start, text.find('\n', start) - start);
+    std::string_view line = std::string_view(text).substr(start, text.find(line_end, start) - start);
     start += line.size() + 1;
     if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
     while (line.ends_with('\r')) line.remove_suffix(1);

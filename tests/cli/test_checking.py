@@ -30,7 +30,12 @@ def test_lists_pass_until_a_file_changes(headrace, device, tool):
         put(name, name.encode())
     written = subprocess.check_output([*tool, *NAMES])
     upper = re.sub(rb"[0-9a-f]{32,}", lambda digest: digest[0].upper(), written)
-    for text in (written, written[:-1], b"\xef\xbb\xbf# made on Windows\r\n\r\n" + upper.replace(b"\n", b"\r\n")):
+    for text in (
+        written,
+        written[:-1],
+        written.replace(b"\n", b"\r"),
+        b"\xef\xbb\xbf# made on Windows\r\n\r\n" + upper.replace(b"\n", b"\r\n"),
+    ):
         result = headrace.json("hash", "--check", "--device", device, "-", input=text)
         assert result["ok"]
         assert [(file["path"], file["ok"]) for file in result["files"]] == [(name, True) for name in NAMES]
