@@ -173,6 +173,7 @@ int main(int argc, char** argv) try {
   const Device cores = Device::open("cpu");
   fmt::print("Found in the image before: of all bytes, of those outside chunks of zeros; mean chunk\n");
   for (const auto& [name, method] : bench::methods(Stream(cores))) bench::print_similarity(name, method, images);
+  std::fflush(stdout);
   bench::measure("One core, the last image", Device::open("cpu", {.threads = 1}), std::span(images).last(1));
   bench::measure("All cores", cores, images);
   if (list_devices().why_no_gpu.empty()) bench::measure("GPU, with the copies", Device::open("cuda"), images);

@@ -69,7 +69,7 @@ TEST_P(Digests, ABatchOfEveryLengthAndAlignment) {
   for (std::size_t skew = 0; skew <= 16; ++skew) {
     for (std::size_t size = 0; skew + size <= bytes.size(); ++size) {
       views.push_back(std::span(bytes).subspan(skew, size));
-      messages.push_back(buffer.span().subspan(skew, size));
+      messages.emplace_back(buffer.span().subspan(skew, size));
     }
   }
   for (const DigestKind kind : kKinds) {
