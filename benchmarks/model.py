@@ -21,9 +21,23 @@ COMMANDS = {
 
 
 def seconds(words: list[str]) -> float:
+    drop_output = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
     start = time.perf_counter()
-    subprocess.run(words, stdout=subprocess.DEVNULL, check=True)
+    if os.waitpid(os.posix_spawn(words[0], words, os.environ, file_actions=drop_output), 0)[1] != 0:
+        raise SystemExit(f"{' '.join(words)} failed")
     return time.perf_counter() - start
+
+
+def medians(commands: dict[str, list[str]], runs: int) -> dict[str, float]:
+    """They take turns. Short ones run up to five times as often, since their times spread more."""
+    times: dict[str, list[float]] = {name: [] for name in commands}
+    for _ in range(runs):
+        for name, words in commands.items():
+            turn = [seconds(words)]
+            while len(turn) < 5 and sum(turn) < 0.15:
+                turn.append(seconds(words))
+            times[name] += turn
+    return {name: statistics.median(each) for name, each in times.items()}
 
 
 def main() -> None:
@@ -51,8 +65,7 @@ def main() -> None:
                 forecasts = {t["device"]: t["forecast"] for t in trials if (t["work"], t["bytes"]) == (work, mib * MIB)}
                 words = [options.headrace, *COMMANDS[work], f"/proc/{os.getpid()}/fd/{sample.fileno()}", *threads]
                 devices = [*forecasts, "auto"]
-                runs = [[seconds([*words, "--device", device]) for device in devices] for _ in range(options.runs)]
-                taken = dict(zip(devices, map(statistics.median, zip(*runs, strict=True)), strict=True))
+                taken = medians({device: [*words, "--device", device] for device in devices}, options.runs)
                 line = f"{work:<12}{mib:>5} MiB"
                 for device, forecast in forecasts.items():
                     error = forecast / taken[device] - 1

@@ -171,12 +171,39 @@ def large(options: argparse.Namespace, work: Path) -> None:
         shutil.rmtree(work / "restored")
 
 
+def protection(options: argparse.Namespace, work: Path) -> None:
+    size = int(options.gib * GIB)
+    file, store, restored = write(work / "noise", noise(size)), work / "store", work / "restored"
+    encrypt: Words = ["--password-file", write(work / "key", [b"benchmark"])]
+    parity: Words = ["--parity", "10+4"]
+    print(f"one cached file of {options.gib:g} GiB that does not compress, on the CPU")
+    for name, (key, stripes) in {
+        "plain": ([], []),
+        "encrypted": (encrypt, []),
+        "parity": ([], parity),
+        "both": (encrypt, parity),
+    }.items():
+        common: Words = ["--quiet", "--device", "cpu", *key]
+        times: dict[str, list[float]] = {"open": [], "save": [], "restore": []}
+        for _ in range(min(options.rounds, 3)):
+            run([options.headrace, "init", store, *stripes, *common])
+            times["open"].append(run([options.headrace, "list", store, *common]).seconds)
+            times["save"].append(run([options.headrace, "save", store, file, *common]).seconds)
+            times["restore"].append(run([options.headrace, "restore", store, "latest", restored, *common]).seconds)
+            run(["cmp", file, restored / "noise"])
+            growth = size_of(store) / size
+            shutil.rmtree(store)
+            shutil.rmtree(restored)
+        print(f"  {name:10}" + "".join(f"{step} {spread(each)}  " for step, each in times.items()) + f"{growth:.3f}x")
+
+
 def main() -> None:
     cases: dict[str, Callable[[argparse.Namespace, Path], None]] = {
         "hash": hashing,
         "tree": tree,
         "insertion": insertion,
         "large": large,
+        "protection": protection,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=cases, help="a case to run; may be repeated")

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <filesystem>
+#include <functional>
 #include <span>
 #include <string_view>
 
@@ -33,10 +35,13 @@ struct Forecast {
 // `device` is "cpu" or "cuda", and `threads` is as in DeviceOptions. Starts no device.
 HEADRACE_API Forecast forecast(Work work, std::uint64_t bytes, std::string_view device, unsigned threads = 0);
 
+// Does the work on that file in a new process, and returns when that has ended.
+using RunProcess = std::function<void(Work, const std::filesystem::path&)>;
+
 // Measures each stage, and remembers that for this user, kind of machine and number of threads. It takes a few seconds
-// for each work, and up to 3 GiB of memory. No process can time its own start and exit, so `process_seconds` says how
-// long one takes to hash a few bytes on that device; the command `headrace calibrate` finds that out too.
-HEADRACE_API void calibrate(std::span<const Work> works, std::string_view device, double process_seconds,
+// for each work, and up to 3 GiB of memory. No process can time its own start and exit, so `run` must start others,
+// with the same device and threads. `headrace calibrate` does all this.
+HEADRACE_API void calibrate(std::span<const Work> works, std::string_view device, const RunProcess& run,
                             unsigned threads = 0);
 
 }  // namespace headrace

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <map>
 #include <random>
 
 #include <fmt/format.h>
@@ -53,7 +52,12 @@ Words command_for(Work work) {
   return {"chunks", "--chunker", "window", "--window-hash", name.substr(0, name.find('-'))};
 }
 
-double time_process(Words words) {
+// This very command, with its output dropped.
+void run_process(Work work, const std::string& path, const std::string& device, unsigned threads) {
+  Words words = command_for(work);
+  words.insert(words.begin(), std::filesystem::read_symlink("/proc/self/exe"));
+  words.insert(words.end(), {"--device", device, path});
+  if (threads != 0) words.insert(words.end(), {"--threads", std::to_string(threads)});
   std::vector<char*> pointers;
   for (std::string& word : words) pointers.push_back(word.data());
   pointers.push_back(nullptr);
@@ -63,44 +67,41 @@ double time_process(Words words) {
   ::posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   pid_t child = 0;
   int status = -1;
-  const auto start = std::chrono::steady_clock::now();
   if (::posix_spawn(&child, pointers[0], &actions, nullptr, pointers.data(), environ) == 0)
     ::waitpid(child, &status, 0);
-  const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
   ::posix_spawn_file_actions_destroy(&actions);
   if (status != 0) throw Error(Errc::io, fmt::format("'{}' failed", fmt::join(words, " ")));
-  return taken.count();
 }
 
-// The median of several runs of this very command, each from its start to its exit.
-double time_command(Work work, const std::string& device, unsigned threads, const Sample& sample, std::size_t runs) {
-  Words words = command_for(work);
-  words.insert(words.begin(), std::filesystem::read_symlink("/proc/self/exe"));
-  words.insert(words.end(), {"--quiet", "--device", device, sample.path()});
-  if (threads != 0) words.insert(words.end(), {"--threads", std::to_string(threads)});
+double median_of(std::size_t runs, const std::function<void()>& job, const Console& console) {
   std::vector<double> times(runs);
-  for (double& seconds : times) seconds = time_process(words);
+  for (double& seconds : times) {
+    const double start = console.seconds();
+    job();
+    seconds = console.seconds() - start;
+  }
   std::sort(times.begin(), times.end());
   return times[runs / 2];
 }
 
-// By device. This process leaves CUDA alone until then, since a GPU that somebody holds open may start sooner.
-std::map<std::string, double> time_starts(const Execution& execution, Console& console) {
-  Sample few_bytes;
-  few_bytes.grow_to(4096);
-  const auto time = [&](const std::string& device) {
-    return std::pair(device, time_command(Work::gear, device, execution.threads, few_bytes, 5));
-  };
-  if (execution.device) return {time(execution.device->name() == "cuda:0" ? "cuda" : execution.device->name())};
-  std::map<std::string, double> starts = {time("cpu")};
-  try {
-    starts.insert(time("cuda"));
-  } catch (const Error&) {
-    const std::string reason = list_devices().why_no_gpu;
-    if (reason.empty()) throw;
-    console.summary("no GPU: " + reason);
+// Gives those that there are. Asking whether there is a GPU would start CUDA here, so it is simply tried.
+Words calibrate_devices(const std::vector<Work>& works, const Execution& execution, Console& console) {
+  Words devices = {"cpu", "cuda"};
+  if (execution.device) devices = {execution.device->name() == "cuda:0" ? "cuda" : execution.device->name()};
+  for (const std::string& device : Words(devices)) {
+    const auto run = [&](Work work, const std::filesystem::path& path) {
+      run_process(work, path, device, execution.threads);
+    };
+    try {
+      headrace::calibrate(works, device, run, execution.threads);
+    } catch (const Error&) {
+      const std::string reason = device == "cpu" ? "" : list_devices().why_no_gpu;
+      if (reason.empty()) throw;
+      console.summary("no GPU: " + reason);
+      devices.pop_back();
+    }
   }
-  return starts;
+  return devices;
 }
 
 void show(Work work, const std::string& device, std::uint64_t bytes, const Forecast& forecast,
@@ -128,8 +129,7 @@ void show(Work work, const std::string& device, std::uint64_t bytes, const Forec
 Exit calibrate(const Arguments& arguments, const Execution& execution, Console& console) {
   const std::vector<Work> works =
       arguments.works.empty() ? std::vector(kAllWork.begin(), kAllWork.end()) : arguments.works;
-  const std::map<std::string, double> starts = time_starts(execution, console);
-  for (const auto& [device, seconds] : starts) headrace::calibrate(works, device, seconds, execution.threads);
+  const Words devices = calibrate_devices(works, execution, console);
 
   std::vector<std::uint64_t> sizes = arguments.sizes.empty() ? std::vector{384 * kMiB} : arguments.sizes;
   std::sort(sizes.begin(), sizes.end());
@@ -141,9 +141,10 @@ Exit calibrate(const Arguments& arguments, const Execution& execution, Console& 
   for (const std::uint64_t size : sizes) {
     if (arguments.runs > 0) sample.grow_to(size);
     for (const Work work : works) {
-      for (const auto& [device, seconds] : starts) {
+      for (const std::string& device : devices) {
         std::optional<double> measured;
-        if (arguments.runs > 0) measured = time_command(work, device, execution.threads, sample, arguments.runs);
+        const auto run = [&] { run_process(work, sample.path(), device, execution.threads); };
+        if (arguments.runs > 0) measured = median_of(arguments.runs, run, console);
         show(work, device, size, forecast(work, size, device, execution.threads), measured, console);
       }
     }

@@ -22,6 +22,7 @@ target_sources(headrace_objects PRIVATE
   model/calibrate.cpp
   model/forecast.cpp
   model/memory.cpp
+  model/stages.cpp
   protection/encryption.cpp
   protection/features.cpp
   protection/keys.cpp

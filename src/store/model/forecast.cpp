@@ -18,15 +18,15 @@ struct Typical {
 };
 
 constexpr std::array<Typical, kAllWork.size()> kTypical = {{
-    {"gear", 0.9, 300, 400},
-    {"blake3", 2.5, 500, 4000},
-    {"md5-tree", 0.5, 500, 130},
-    {"sha1-tree", 1.2, 500, 240},
-    {"md5-window", 0.15, 150, 4000},
-    {"sha1-window", 0.08, 80, 4000},
+    {"gear", 1.0, 240, 200},
+    {"blake3", 2.1, 500, 4000},
+    {"md5-tree", 0.37, 500, 100},
+    {"sha1-tree", 0.66, 500, 190},
+    {"md5-window", 0.47, 150, 4000},
+    {"sha1-window", 0.2, 80, 4000},
 }};
-constexpr double kThreadReads = 3.5;
-constexpr double kLink = 40;
+constexpr double kThreadReads = 2.2;
+constexpr double kLink = 45;
 
 const Typical& typical(Work work) {
   const auto index = static_cast<std::size_t>(work);
@@ -38,7 +38,7 @@ Costs typical_costs(const Setting& setting) {
   const Typical& rates = typical(setting.work);
   const auto per_byte = [](double rate) { return 1e-9 / rate; };
   return {.start_up = setting.gpu ? 0.35 : 0.01,
-          .buffers = setting.gpu ? 0.04 : 0.02,
+          .buffers = setting.gpu ? 0.04 : 0.005,
           .read = per_byte(std::min(setting.threads * kThreadReads, kLink)),
           .copy_in = setting.gpu ? per_byte(kLink) : 0,
           .kernel = per_byte(setting.gpu ? rates.gpu : setting.threads * rates.thread),
