@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 
 #include "headrace/device.hpp"
 #include "headrace/export.hpp"
@@ -19,6 +20,11 @@ enum class DigestKind { md5, sha1, sha256 };
 // In bytes.
 constexpr std::uint64_t digest_size(DigestKind kind) {
   return kind == DigestKind::md5 ? 16 : kind == DigestKind::sha1 ? 20 : 32;
+}
+
+// As md5sum prints it: without the zeros that follow a short digest.
+inline std::string to_hex(const Digest& digest, DigestKind kind) {
+  return to_hex(digest).substr(0, 2 * digest_size(kind));
 }
 
 // Fills `digests`, which has exactly the room, with one for each message, end to end. One message cannot be shared

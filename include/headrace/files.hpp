@@ -19,16 +19,20 @@ namespace headrace {
 // The trees are Digester's. md5, sha1 and sha256 are serial within a file, so they take a GPU only if one is given.
 enum class HashAlgorithm { xet, blake3, md5, sha1, sha256, md5_tree, sha1_tree };
 
+struct HashOptions {
+  HashAlgorithm algorithm = HashAlgorithm::xet;
+  std::uint64_t segment_size = 4096;  // Of the trees.
+};
+
 struct FileHash {
   std::filesystem::path path;
   Digest digest;                 // Zeros follow a shorter one.
   std::optional<Error> failure;  // Why there is no digest.
 };
 
-// Reports every file, in order, whether or not earlier ones could be read. Only the trees have segments.
-HEADRACE_API void hash_files(std::span<const std::filesystem::path> paths, HashAlgorithm algorithm,
-                             const std::function<void(const FileHash&)>& report, const Execution& execution = {},
-                             std::uint64_t segment_size = 4096);
+// Reports every file, in order, whether or not earlier ones could be read.
+HEADRACE_API void hash_files(std::span<const std::filesystem::path> paths, const HashOptions& options,
+                             const std::function<void(const FileHash&)>& report, const Execution& execution = {});
 
 HEADRACE_API void chunk_file(const std::filesystem::path& path, const ChunkerOptions& options,
                              const std::function<void(const Chunk&)>& report, const Execution& execution = {});

@@ -159,6 +159,8 @@ struct RestoreReport {
 struct CopyOptions {
   // Lets the other store have a different snapshot of that name.
   bool replace = false;
+  // Lets a snapshot go from an encrypted store into one that is not.
+  bool decrypt = false;
 };
 
 // In stored bytes of chunks, as the store is now.
@@ -243,7 +245,8 @@ class HEADRACE_API Store {
   void list(std::string_view name, const std::function<void(const EntryInfo&)>& report) const;
   void diff(std::string_view from, std::string_view to, const std::function<void(const Change&)>& report) const;
 
-  // Reads and checks every byte of the store.
+  // Reads and checks every byte of the store. Where it may write, it notes the damaged packs, as a restore does. Later
+  // saves then store their chunks again, which heals older snapshots too.
   [[nodiscard]] VerifyReport verify() const;
   // Rebuilds what parity, a twin or the packs can, and then verifies. Throws Errc::busy while a gc or a repair runs.
   [[nodiscard]] RepairReport repair() const;

@@ -45,7 +45,7 @@ def chunks(
     array: Any,
     chunker: Chunker = "gear",
     *,
-    chunk_size: int | None = None,
+    chunk_size: Size = None,
     window: int | None = None,
     step: int | None = None,
     bits: int | None = None,
@@ -56,10 +56,10 @@ def chunks(
     _check_choice("chunker", chunker, Chunker)
     options = _native.ChunkerOptions()
     options.kind = _native.ChunkerKind[chunker]
-    if chunk_size is not None:
-        if chunker != "fixed" or not 0 <= chunk_size < 2**64:
-            raise InvalidArgumentError('chunk_size= is a number of bytes, and needs chunker="fixed"')
-        options.size = chunk_size
+    if (size := parse_size(chunk_size, "chunk_size")) is not None:
+        if chunker != "fixed":
+            raise InvalidArgumentError('chunk_size= needs chunker="fixed"')
+        options.size = size
     if chunker != "window" and (window, step, bits, window_hash) != (None,) * 4:
         raise InvalidArgumentError('window=, step=, bits= and window_hash= need chunker="window"')
     for option, value, most in (("window", window, 8192), ("step", step, 8192), ("bits", bits, 32)):

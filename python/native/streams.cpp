@@ -50,7 +50,7 @@ std::string digest(const Arrays& array, const Stream& stream, DigestKind kind,
                    std::optional<std::uint64_t> segment_size) {
   Digester digester(stream, kind, segment_size);
   digester.update(array.packed());
-  return to_hex(digester.finish()).substr(0, 2 * digest_size(kind));
+  return to_hex(digester.finish(), kind);
 }
 
 void bind_hashing(nb::module_& module) {

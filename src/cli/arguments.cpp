@@ -71,9 +71,10 @@ class Parser {
     }
     check_hashing_options();
     arguments_.paths.assign(paths_.begin(), paths_.end());
-    for (const std::string& text : works_) arguments_.works.push_back(parse_work(text));
+    if (!works_.empty()) arguments_.calibration.works.clear();
+    for (const std::string& text : works_) arguments_.calibration.works.push_back(parse_work(text));
     for (const std::string& text : sizes_)
-      arguments_.sizes.push_back(parse_bytes(text, "--size", std::uint64_t{1} << 36));
+      arguments_.calibration.sizes.push_back(parse_bytes(text, "--size", std::uint64_t{1} << 36));
     arguments_.server.engine.kernel_libraries.assign(libraries_.begin(), libraries_.end());
     if (!arguments_.devices.empty() && arguments_.device != "auto") refuse("give --device or --devices, not both");
     return arguments_;
@@ -195,6 +196,7 @@ class Parser {
     add_word(copying, "NAME", names, name_help)->required();
     add_word(copying, "OTHER_STORE", paths_, "Created if it is absent")->required();
     copying.add_flag("--replace", arguments_.save.replace, "Replace a different snapshot of that name there");
+    copying.add_flag("--decrypt", arguments_.decrypt, "Let OTHER_STORE be a plain one, though STORE is encrypted");
     add(
         copying, "--other-password-file", "FILE",
         [this](const std::string& path) { arguments_.other_password_file = path; },
@@ -325,7 +327,8 @@ class Parser {
     add_repeated(app, "--size", sizes_, "Of the input to forecast; may be repeated (default: 384MiB)")
         ->type_name("SIZE");
     add(
-        app, "--runs", "N", [this](const std::string& text) { arguments_.runs = parse_count(text, "--runs", 0, 100); },
+        app, "--runs", "N",
+        [this](const std::string& text) { arguments_.calibration.runs = parse_count(text, "--runs", 0, 100); },
         "Whole commands to time beside each forecast (default: 3)");
   }
 

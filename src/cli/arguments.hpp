@@ -37,6 +37,7 @@ struct Arguments {
   std::optional<std::filesystem::path> password_file;
   std::optional<std::filesystem::path> other_password_file;
   Protection protection;
+  bool decrypt = false;
   std::vector<std::string> names;
   std::vector<std::filesystem::path> paths;
   SaveOptions save;
@@ -50,9 +51,7 @@ struct Arguments {
   bool check = false;
   ChunkerOptions chunker;
   bool chunker_chosen = false;
-  std::vector<Work> works;
-  std::vector<std::uint64_t> sizes;
-  std::uint64_t runs = 3;
+  model::Calibration calibration;
   flow::ServerOptions server;
   std::vector<std::string> devices;
 };

@@ -99,15 +99,16 @@ class Checker {
   // Three algorithms have 64 digits. The first that matches a file holds for the rest of the list.
   void learn_from(const Checksum& checksum) {
     std::error_code absent;
+    // What can be read only once gets the likeliest.
     if (checksum.path == "-" || is_other(std::filesystem::status(checksum.path, absent))) {
-      return complain(checksum.line, "this can be read only once, so name its algorithm with --algo");
+      return check({&checksum, 1}, *find_algorithm("sha256"));
     }
     const std::array candidates = {find_algorithm("sha256"), find_algorithm("blake3"), find_algorithm("xet")};
     std::optional<FileHash> first;
     for (const NamedAlgorithm* algorithm : candidates) {
       FileHash file;
       hash_files(
-          {&checksum.path, 1}, algorithm->algorithm, [&](const FileHash& hashed) { file = hashed; }, execution_);
+          {&checksum.path, 1}, {algorithm->algorithm}, [&](const FileHash& hashed) { file = hashed; }, execution_);
       if (matches(checksum, file, *algorithm)) learned_ = algorithm;
       if (learned_ != nullptr || file.failure) return report(checksum, file, *algorithm);
       if (!first) first = file;
@@ -120,8 +121,8 @@ class Checker {
     for (const Checksum& checksum : checksums) paths.push_back(checksum.path);
     auto next = checksums.begin();
     hash_files(
-        paths, algorithm.algorithm, [&](const FileHash& file) { report(*next++, file, algorithm); }, execution_,
-        arguments_.segment_size);
+        paths, {algorithm.algorithm, arguments_.segment_size},
+        [&](const FileHash& file) { report(*next++, file, algorithm); }, execution_);
   }
 
   void report(const Checksum& checksum, const FileHash& file, const NamedAlgorithm& algorithm) {
@@ -164,8 +165,10 @@ Exit hash(const Arguments& arguments, const Execution& execution, Console& conso
       console.line(line_naming(algorithm.text_of(file.digest) + "  ", file.path));
     }
   };
-  hash_files(arguments.paths, algorithm.algorithm, print, execution, arguments.segment_size);
-  console.finish({{"algo", algorithm.name}});
+  hash_files(arguments.paths, {algorithm.algorithm, arguments.segment_size}, print, execution);
+  Json json = {{"algo", algorithm.name}};
+  if (algorithm.is_tree()) json["segment"] = arguments.segment_size;
+  console.finish(json);
   return status;
 }
 

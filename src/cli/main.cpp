@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "cli/arguments.hpp"
+#include "cli/commands.hpp"
 #include "cli/console.hpp"
 
 namespace headrace::cli {
@@ -36,7 +37,8 @@ void allow_many_open_files() {
 }
 
 std::optional<Device> forced_device(const Arguments& arguments) {
-  if (arguments.device == "auto") return std::nullopt;
+  // Calibrating times other processes before it opens a device.
+  if (arguments.device == "auto" || arguments.command == calibrate) return std::nullopt;
   try {
     return Device::open(arguments.device, {.threads = arguments.threads});
   } catch (const Error& error) {

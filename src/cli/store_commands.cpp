@@ -91,6 +91,13 @@ void warn_of_newer(const Store& store, std::string_view name, Console& console) 
       fmt::format("took '{}', the newest complete snapshot; '{}' is newer but incomplete", chosen.name, newer->name));
 }
 
+void warn_if_in_the_clear(const Store& store, const std::string& name, Console& console) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the command never changes its environment.
+  if (std::getenv("HEADRACE_PASSWORD") == nullptr || store.protection().encrypted) return;
+  console.warn(fmt::format(
+      "HEADRACE_PASSWORD is set, but {} is not encrypted; 'headrace init --encrypt' creates a store that is", name));
+}
+
 std::optional<Protection> protection_of(const std::filesystem::path& store) {
   try {
     return Store(store).protection();
@@ -101,14 +108,18 @@ std::optional<Protection> protection_of(const std::filesystem::path& store) {
 }
 
 // One password file serves each of the two that is encrypted, or is yet to be created.
-std::pair<Store, Store> open_both(const Arguments& arguments, const Execution& execution) {
+std::pair<Store, Store> open_both(const Arguments& arguments, const Execution& execution, Console& console) {
   const std::filesystem::path& other = arguments.paths[0];
   const bool from_encrypted = Store(arguments.store).protection().encrypted;
-  const bool to_encrypted = protection_of(other).value_or(Protection{.encrypted = true}).encrypted;
+  const bool to_encrypted = protection_of(other).value_or(Protection{.encrypted = !arguments.decrypt}).encrypted;
   const Credentials given = credentials_for(arguments.store, arguments.password_file);
   Credentials to = credentials_for(other, arguments.other_password_file);
   const bool shares = given.password && !to.password && to_encrypted;
   if (shares) to.password = given.password;
+  if (shares && !from_encrypted) {
+    console.warn(
+        fmt::format("{} is not encrypted, so the password is taken for {} alone", arguments.store, other.native()));
+  }
   return {Store(arguments.store, execution, from_encrypted || !shares ? given : Credentials{}), Store(other, {}, to)};
 }
 
@@ -131,13 +142,7 @@ Exit init(const Arguments& arguments, const Execution& execution, Console& conso
 Exit save(const Arguments& arguments, const Execution& execution, Console& console) {
   const Store store = open_store(arguments, execution);
   const SaveReport report = store.save(arguments.paths, arguments.save);
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): the command never changes its environment.
-  if (std::getenv("HEADRACE_PASSWORD") != nullptr && !store.protection().encrypted) {
-    console.warn(
-        fmt::format("HEADRACE_PASSWORD is set, but {} is not encrypted; 'headrace init --encrypt' creates a "
-                    "store that is",
-                    arguments.store));
-  }
+  warn_if_in_the_clear(store, arguments.store, console);
   const SnapshotInfo& snapshot = report.snapshot;
   for (const std::filesystem::path& path : arguments.paths) {
     if (std::error_code ignored; !std::filesystem::is_symlink(path, ignored)) continue;
@@ -211,9 +216,10 @@ Exit diff(const Arguments& arguments, const Execution& execution, Console& conso
 }
 
 Exit copy(const Arguments& arguments, const Execution& execution, Console& console) {
-  const auto [store, other] = open_both(arguments, execution);
+  const auto [store, other] = open_both(arguments, execution, console);
   warn_of_newer(store, arguments.names[0], console);
-  const SnapshotInfo copied = store.copy(arguments.names[0], other, {arguments.save.replace});
+  const SnapshotInfo copied = store.copy(arguments.names[0], other, {arguments.save.replace, arguments.decrypt});
+  warn_if_in_the_clear(other, arguments.paths[0], console);
   console.summary(fmt::format("copied {} to {}: {}, {}; stored {} ({:.1f} s)", copied.name, arguments.paths[0].native(),
                               format_holdings(copied), format_size(copied.bytes), format_size(copied.stored_bytes),
                               console.seconds()));

@@ -47,9 +47,9 @@ std::vector<std::string> split(const std::string& list) {
   return items;
 }
 
-Work parse_work(const std::string& text) {
+model::Work parse_work(const std::string& text) {
   std::vector<std::string> names;
-  for (const Work work : kAllWork) {
+  for (const model::Work work : model::kAllWork) {
     if (names.emplace_back(to_string(work)) == lower_case(text)) return work;
   }
   refuse(fmt::format("--work takes one of {}, not '{}'", fmt::join(names, ", "), text));

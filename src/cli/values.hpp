@@ -17,7 +17,7 @@ std::uint64_t parse_count(const std::string& text, std::string_view option, std:
 // From 1 byte.
 std::uint64_t parse_bytes(const std::string& text, std::string_view option, std::uint64_t most);
 Parity parse_parity(const std::string& text);
-Work parse_work(const std::string& text);
+model::Work parse_work(const std::string& text);
 
 std::string lower_case(std::string text);
 // At commas.

@@ -110,7 +110,16 @@ SnapshotInfo Store::copy(std::string_view name, const Store& to, const CopyOptio
   const bool again = there && there->info.readable && there->root == snapshot.root;
   admit_save(disk, new_name, options.replace || again, {});
 
-  prepare_for_writing(disk, protection());
+  const auto require_secrecy = [&] {
+    if (!disk_->key_for_names() || disk.key_for_names() || options.decrypt) return;
+    fail(Errc::invalid_argument, "{} is encrypted, but {} is not; if you mean that, ask to decrypt (--decrypt)",
+         disk_->location(), disk.location());
+  };
+  if (store_exists(disk)) require_secrecy();
+  Protection wanted = protection();
+  wanted.encrypted = wanted.encrypted && !options.decrypt;
+  prepare_for_writing(disk, wanted);
+  require_secrecy();
   Lease lease(disk, Lease::Purpose::save);
   return lease.guard([&] {
     const Device device = given_or_host(execution_);

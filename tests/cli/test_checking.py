@@ -69,8 +69,10 @@ def test_a_named_algorithm_is_the_only_one_tried(headrace):
 
 def test_standard_input_is_not_read_twice_to_find_the_algorithm(headrace):
     put("list", subprocess.check_output(["b3sum", "-"], input=b""))
-    assert b"--algo" in headrace("hash", "--check", "list", input=b"not empty", status=1).stderr
+    assert headrace("hash", "--check", "list", input=b"", status=1).stdout == b"-: FAILED\n"
     assert headrace("hash", "--check", "--algo", "blake3", "list", input=b"").stdout == b"-: OK\n"
+    put("list", subprocess.check_output(["sha256sum"], input=b"data"))
+    assert headrace("hash", "--check", "list", input=b"data").stdout == b"-: OK\n"
 
 
 @pytest.mark.parametrize(

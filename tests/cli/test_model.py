@@ -19,4 +19,5 @@ def test_the_stages_stand_beside_the_measured_time_and_are_remembered(headrace, 
 
 def test_what_cannot_be_calibrated_or_kept_is_refused(headrace):
     assert b"md5-window" in headrace("calibrate", "--work", "md4", status=2).stderr
+    assert b"cuda:N" in headrace("calibrate", "--device", "tpu", status=2).stderr
     assert b"HEADRACE_TUNING" in headrace("calibrate", "--threads", "1", "--work", "blake3", status=1).stderr

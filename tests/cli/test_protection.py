@@ -114,11 +114,15 @@ def test_a_terminal_is_asked_and_does_not_show_the_answer():
 def test_copies_go_between_plain_and_encrypted_stores(headrace):
     put("other-key", b"other")
     headrace("save", "plain", "tree", "--name", "a")
-    headrace("copy", "plain", "a", "first", *KEY)
+    assert b"plain is not encrypted" in headrace("copy", "plain", "a", "first", *KEY).stderr
     headrace("copy", "first", "a", "same", *KEY)
     headrace("copy", "same", "a", "second", *KEY, "--other-password-file", "other-key")
     headrace("init", "last")
-    headrace("copy", "second", "a", "last", "--password-file", "other-key")
+    assert b"--decrypt" in headrace("copy", "first", "a", "last", *KEY, status=2).stderr
+    assert headrace.names("last") == []
+    for store in ("last", "new"):
+        headrace("copy", "second", "a", store, "--password-file", "other-key", "--decrypt")
+        assert headrace.names(store) == ["a"]
     for store in ("first", "same", "second"):
         headrace("list", store, status=1, start_new_session=True)
     headrace("copy", "plain", "a", "last", *KEY, status=1)
@@ -149,6 +153,30 @@ def test_damage_beyond_the_parity_names_what_is_lost_and_spares_the_rest(headrac
     assert headrace.json("repair", "store", status=4)["lost"] == [{"snapshot": "both", "path": "tree/large"}]
     assert b"tree/large" in headrace("restore", "store", "both", "out", status=4).stderr
     assert [path.read_bytes() for path in Path("out/tree").iterdir()] == [Path("tree/telling-name").read_bytes()]
+
+
+def test_saving_again_heals_what_parity_could_not(headrace):
+    headrace("init", "store", "--parity", "4+1")
+    headrace("save", "store", "tree", "--name", "old")
+    pack = max(Path("store/packs").iterdir(), key=lambda path: path.stat().st_size)
+    os.truncate(pack, pack.stat().st_size // 5 * 4)
+    overwrite(pack, 0.1, 0.11)
+    headrace("repair", "store", status=4)
+    headrace("save", "store", "tree", "--name", "new")
+    assert headrace.json("repair", "store")["repaired"] == [{"path": f"packs/{pack.name}"}]
+    headrace("restore", "store", "old", "out")
+    assert survey("out/tree") == survey("tree")
+
+
+def test_the_config_of_another_store_does_not_cost_the_key(headrace):
+    for store in ("store", "other"):
+        headrace("save", store, "tree", *KEY)
+    put("store/config", Path("other/config").read_bytes())
+    before = files_of("store")
+    assert b"different stores" in headrace("repair", "store", *KEY, status=4).stderr
+    assert files_of("store") == before
+    os.remove("store/config")
+    headrace("repair", "store", *KEY)
 
 
 @pytest.mark.parametrize(

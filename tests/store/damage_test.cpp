@@ -87,6 +87,44 @@ TEST_F(Damage, TheNextSaveStoresAgainWhatWasInAMissingOrShortPack) {
   }
 }
 
+TEST_F(Damage, OnceAReaderHasMetDamageTheNextSaveHealsItAndGcOrRepairDropsThePack) {
+  const std::string pack = largest_pack();
+  for (const Disk& damaged : damaged_versions(pack, disk_->files()[pack])) {
+    const bool by_verify = random_() % 2 == 0;
+    bool met = true;
+    failure_of([&] { met = by_verify ? !open(damaged).verify().sound() : restored_tree(damaged, "one") != 'a'; });
+    if (!met) continue;
+    const Disk disk = damaged->copy();
+    save(disk, 'a', "two");
+    EXPECT_EQ(restored_tree(disk, "one"), 'a');
+    if (by_verify) {
+      EXPECT_TRUE(open(disk).repair().after.sound());
+    } else {
+      EXPECT_TRUE(open(disk).gc().damaged.empty());
+    }
+    ASSERT_EQ(state_of(disk), (State{{"one", 'a'}, {"two", 'a'}}));
+    EXPECT_TRUE(disk->list("damaged").empty());
+  }
+}
+
+TEST_F(Damage, APackThatIsSoundAgainLosesItsNote) {
+  flip_first_byte(largest_pack());
+  EXPECT_FALSE(open(disk_).verify().sound());
+  flip_first_byte(largest_pack());
+  EXPECT_TRUE(open(disk_).verify().sound());
+  EXPECT_EQ(save(disk_, 'a', "two").snapshot.new_bytes, 0);
+}
+
+TEST_F(Damage, AStoreThatCannotBeWrittenIsStillReadAndVerified) {
+  flip_first_byte(largest_pack());
+  const Disk read_only = disk_->handle([](const MemoryDisk::Operation& operation) {
+    if (operation.writes) throw Error(Errc::permission_denied, "read-only");
+  });
+  const TempFolder destination;
+  EXPECT_EQ(open(read_only).restore("one", destination.path()).damaged.size(), 1);
+  EXPECT_EQ(open(read_only).verify().lost.size(), 1);
+}
+
 TEST_F(Damage, ALostRecordIsNotMistakenForAForgottenOne) {
   const Contents records = disk_->files("snapshots");
   save(disk_, 'b', "two");

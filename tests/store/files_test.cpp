@@ -45,7 +45,7 @@ TEST_P(Files, HashesEqualTheReferenceHoweverFilesShareBatches) {
   for (const HashAlgorithm algorithm : {HashAlgorithm::xet, HashAlgorithm::blake3}) {
     std::vector<FileHash> files;
     hash_files(
-        paths_, algorithm, [&](const FileHash& file) { files.push_back(file); }, execution());
+        paths_, {algorithm}, [&](const FileHash& file) { files.push_back(file); }, execution());
     ASSERT_EQ(files.size(), paths_.size());
     for (std::size_t i = 0; i < files.size(); ++i) {
       EXPECT_EQ(files[i].path, paths_[i]);
@@ -72,7 +72,8 @@ TEST_P(Files, DigestsEqualTheReferenceHoweverFilesShareBatches) {
        {std::tuple(HashAlgorithm::sha256, DigestKind::sha256, 0), {HashAlgorithm::md5_tree, DigestKind::md5, 1000}}) {
     std::vector<FileHash> files;
     hash_files(
-        paths_, algorithm, [&](const FileHash& file) { files.push_back(file); }, execution(), segment);
+        paths_, {algorithm, static_cast<std::uint64_t>(segment)}, [&](const FileHash& file) { files.push_back(file); },
+        execution());
     ASSERT_EQ(files.size(), paths_.size());
     for (std::size_t i = 0; i < files.size(); ++i) {
       EXPECT_EQ(files[i].path, paths_[i]);
@@ -92,7 +93,7 @@ TEST_P(Files, AListenerThatThrowsStopsTheDigestOfAHugeFile) {
   };
   EXPECT_EQ(failure_of([&] {
               hash_files(
-                  paths_, HashAlgorithm::md5, [](const FileHash&) { FAIL(); }, stopped);
+                  paths_, {HashAlgorithm::md5}, [](const FileHash&) { FAIL(); }, stopped);
             }),
             Errc::cancelled);
 }

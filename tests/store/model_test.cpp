@@ -12,6 +12,11 @@
 namespace headrace::test {
 namespace {
 
+using model::Forecast;
+using model::forecast;
+using model::kAllWork;
+using model::Work;
+
 class Model : public testing::Test {
  protected:
   static void remember(bool gpu, const store::Costs& costs) { store::remember_costs({Work::gear, gpu, 2}, costs); }

@@ -107,7 +107,8 @@ TEST_F(Passwords, ACopyIntoANewStoreIsProtectedAlike) {
   EXPECT_TRUE(copied.protection().encrypted && copied.protection().parity == kWithParity.parity);
   const Disk plain = std::make_shared<MemoryDisk>();
   open(plain).init();
-  copied.copy("one", open(plain));
+  EXPECT_EQ(failure_of([&] { copied.copy("one", open(plain)); }), Errc::invalid_argument);
+  copied.copy("one", open(plain), {.decrypt = true});
   EXPECT_EQ(state_of(plain), (State{{"one", 'a'}}));
 }
 

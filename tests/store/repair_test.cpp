@@ -55,6 +55,32 @@ TEST_P(Repairs, EachFileThatHasAStandInIsRebuiltFromIt) {
 using ParityRepairs = Repairs;
 INSTANTIATE_TEST_SUITE_P(, ParityRepairs, testing::Values(kWithParity, kEncryptedWithParity), name_protection);
 
+TEST_P(ParityRepairs, BlocksThatStrayedFromOtherFilesAreDamageLikeAnyOther) {
+  const Contents before = disk_->files();
+  for (const auto& [path, whole] : before) {
+    for (const auto& [other, foreign] : before) {
+      if (other == path || (path.starts_with("config") && other.starts_with("config"))) continue;
+      Bytes bytes = whole;
+      const std::size_t last = std::min(whole.size(), foreign.size()) - 4096;
+      for (const std::size_t at : {std::size_t{0}, last}) std::copy_n(&foreign[at], 4096, &bytes[at]);
+      const Disk disk = disk_->copy();
+      disk->overwrite(path, bytes);
+      EXPECT_TRUE(open(disk).repair().after.sound());
+      ASSERT_TRUE(disk->files() == before) << other << " into " << path;
+    }
+  }
+}
+
+TEST_P(ParityRepairs, MegabytesAppendedToEveryFileAreCutOff) {
+  const Contents before = disk_->files();
+  for (auto [path, bytes] : before) {
+    bytes.resize(bytes.size() + 2'200'000, std::byte{7});
+    disk_->overwrite(path, bytes);
+  }
+  EXPECT_TRUE(open(disk_).repair().after.sound());
+  EXPECT_TRUE(disk_->files() == before);
+}
+
 TEST_P(ParityRepairs, TwoStripesOfEveryFileAtOnceAreReadThroughAndRebuilt) {
   const Contents before = disk_->files();
   std::mt19937_64 random(2);

@@ -45,7 +45,7 @@ struct ReedSolomon::State {
       : stream(stream),
         data(data),
         parity(parity),
-        encoding(kernels::erasure_factors(data, parity, numbers_from(0, data), numbers_from(data, parity))) {}
+        encoding(kernels::erasure_factors(data, numbers_from(0, data), numbers_from(data, parity))) {}
 
   // How much of each stripe to take at a time.
   [[nodiscard]] std::uint64_t slice_size(const kernels::Mixture& whole) const {
@@ -134,7 +134,7 @@ void ReedSolomon::rebuild(std::span<const Span> stripes, std::span<const unsigne
     sources.push_back(index);
     given.emplace_back(stripes[index]);
   }
-  state.mix({kernels::erasure_factors(state.data, state.parity, sources, missing), given, wanted});
+  state.mix({kernels::erasure_factors(state.data, sources, missing), given, wanted});
 }
 
 }  // namespace headrace

@@ -10,7 +10,7 @@ namespace headrace::kernels::cuda {
 
 // The 16 aligned bytes at base + offset, with zeros for those outside [begin, end), which are never touched.
 __device__ inline uint4 load_within(const std::byte* base, int offset, int begin, int end) {
-  if (offset >= begin && offset + 16 <= end) return __ldg(reinterpret_cast<const uint4*>(base + offset));
+  if (offset >= begin && offset + 16 <= end) return *reinterpret_cast<const uint4*>(base + offset);
   std::uint64_t low = 0;
   std::uint64_t high = 0;
 #pragma unroll 1

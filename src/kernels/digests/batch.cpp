@@ -1,6 +1,7 @@
 #include <vector>
 
 #include "base/sizes.hpp"
+#include "kernels/codes/staging.hpp"
 #include "kernels/digests/backend.hpp"
 #include "kernels/digests/segments.hpp"
 
@@ -10,8 +11,7 @@ namespace {
 using digests::Message;
 
 constexpr std::size_t kMostMessages = 1 << 20;
-// For messages that the device's kernels cannot reach.
-constexpr std::uint64_t kStagingSize = 32 * kMiB;
+constexpr std::uint64_t kLongestShort = 256 * kKiB;
 // A job lasts as long as its longest message, and a GPU thread has a fraction of a core's speed. With fewer threads
 // than this at work, the host's cores would be done first.
 constexpr std::uint64_t kLeastThreads = 128;
@@ -21,7 +21,7 @@ class Batch {
   Batch(DigestKind kind, std::span<const ConstSpan> messages, const Stream& stream)
       : kind_(kind), messages_(messages), stream_(stream), backend_(stream.device().backend()) {
     for (const ConstSpan& message : messages) {
-      (backend_.kernels_reach(message) ? reached_size_ : unreached_size_) += message.size();
+      if (backend_.kernels_reach(message)) reached_size_ += message.size();
     }
   }
   ~Batch() { device::settle(stream_); }
@@ -30,40 +30,32 @@ class Batch {
     // Earlier work on the stream may still be writing what the host is about to read.
     stream_.synchronize();
     list_ = {stream_.device(), std::min(messages_.size(), kMostMessages)};
-    if (unreached_size_ > 0) {
-      gathered_ = {stream_.device(), std::min(unreached_size_, kStagingSize)};
-      staged_ = {stream_.device(), gathered_.size()};
-    }
     for (std::size_t first = 0; first < messages_.size();) first += run_job(first, digests);
     digest_long_ones(digests);
   }
 
  private:
   [[nodiscard]] bool is_long(const ConstSpan& message) const {
-    if (message.size() <= kStagingSize / kLeastThreads || backend_.shares_host_memory()) return false;
+    if (message.size() <= kLongestShort || backend_.shares_host_memory()) return false;
     return message.memory() == Memory::host || message.size() > reached_size_ / kLeastThreads;
   }
 
   // Gives how many messages it took. A long one passes as empty, to keep its place.
   std::size_t run_job(std::size_t first, Span all_digests) {
     std::size_t count = 0;
-    std::uint64_t staged = 0;
+    kernels::Staging staging(stream_, staging_memory_);
     for (; count < std::min(list_.size(), messages_.size() - first); ++count) {
       const ConstSpan& message = messages_[first + count];
       if (is_long(message)) {
         long_ones_.push_back(first + count);
         list_[count] = {};
-      } else if (message.memory() == Memory::device || unreached_size_ == 0) {
-        list_[count] = {message.data(), message.size()};
-      } else if (staged + message.size() <= gathered_.size()) {
-        std::copy_n(message.data(), message.size(), gathered_.data() + staged);
-        list_[count] = {staged_.span().data() + staged, message.size()};
-        staged += message.size();
+      } else if (staging.has_room(staging.cost(message), 0)) {
+        list_[count] = {staging.input(message).data(), message.size()};
       } else {
         break;
       }
     }
-    stream_.copy(staged_.span().subspan(0, staged), gathered_.span().subspan(0, staged));
+    staging.upload();
 
     const Span digests = all_digests.subspan(first * digest_size(kind_), count * digest_size(kind_));
     const bool reached = backend_.kernels_reach(digests);
@@ -94,10 +86,8 @@ class Batch {
   const Stream& stream_;
   device::Backend& backend_;
   std::uint64_t reached_size_ = 0;
-  std::uint64_t unreached_size_ = 0;
   device::Pinned<Message> list_;
-  device::Pinned<std::byte> gathered_;
-  Buffer staged_;
+  kernels::StagingMemory staging_memory_;
   Buffer results_;
   std::vector<std::size_t> long_ones_;
 };

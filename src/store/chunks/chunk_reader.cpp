@@ -90,20 +90,30 @@ void ChunkReader::read_copies(std::span<CopyRead> reads, Bytes& stored) {
   const TraceScope trace("read chunks", size);
   stored.resize(size);
   fetch_stored(reads, stored.data());
+  for (const CopyRead& read : reads) {
+    if (!read.good) index_.note_damage(*read.copy.pack);
+  }
+  // A delta that lacks its base is not to blame.
   read_bases(reads);
 
   const std::shared_ptr<Workspace> workspace = workspaces_.take();
+  const auto reject = [&](CopyRead& read) {
+    read.good = false;
+    index_.note_damage(*read.copy.pack);
+  };
   std::vector<ByteView> decoded;
   const std::byte* next = stored.data();
   for (CopyRead& read : reads) {
     const Slot& slot = read.copy.slot;
     const ByteView bytes(std::exchange(next, next + slot.stored_size), slot.stored_size);
-    read.good = read.good && workspace->decompressor.decode(slot.codec, bytes, read.into);
+    if (read.good && !workspace->decompressor.decode(slot.codec, bytes, read.into)) reject(read);
     if (read.good) decoded.emplace_back(read.into);
   }
   const std::vector<Digest> hashes = hash_chunks(decoded, workspace->stream);
   auto hash = hashes.begin();
-  for (CopyRead& read : reads) read.good = read.good && *hash++ == read.copy.slot.hash;
+  for (CopyRead& read : reads) {
+    if (read.good && *hash++ != read.copy.slot.hash) reject(read);
+  }
 }
 
 void ChunkReader::try_every_copy(std::span<Request> requests) {

@@ -11,7 +11,8 @@
 
 namespace headrace::store {
 
-// Reads, decodes and checks chunks. Nothing is reported good unless it has its hash. Any thread may call.
+// Reads, decodes and checks chunks. Nothing is reported good unless it has its hash, and a pack that fails gets a note.
+// Any thread may call.
 class ChunkReader {
  public:
   // Hashes on `device` if that has memory of its own, otherwise on the calling thread.

@@ -7,6 +7,7 @@
 
 #include "base/file.hpp"
 #include "base/trace.hpp"
+#include "store/chunks/damage_notes.hpp"
 #include "store/chunks/merge.hpp"
 #include "store/disk/layout.hpp"
 #include "store/disk/wire.hpp"
@@ -30,7 +31,7 @@ std::shared_ptr<Pack> make_pack(PackName name, bool present, std::uint64_t size,
 }
 
 auto preference(const Copy& copy) {
-  return std::tuple(!copy.pack->present, copy.pack->name.retired(), copy.slot.is_delta(),
+  return std::tuple(!copy.pack->present, copy.pack->name.retired(), copy.pack->noted, copy.slot.is_delta(),
                     std::string_view(copy.pack->name.id), copy.slot.ordinal);
 }
 
@@ -99,13 +100,17 @@ void Index::load(Listing listing) {
 
   std::map<std::string, PackName> unlisted;
   for (const PackName& name : listing_.packs) unlisted[name.id] = name;
+  const std::set<std::string> noted = read_damage_notes(disk_);
   packs_.clear();
   for (ListedRun& listed : runs_) {
     for (const PackSummary& summary : listed.run->packs()) {
       std::shared_ptr<const Pack>& pack = packs_[summary.id];
       if (!pack) {
         const auto file = unlisted.extract(summary.id);
-        pack = make_pack(file ? file.mapped() : PackName{summary.id, {}}, !file.empty(), summary.size, summary.chunks);
+        const auto made =
+            make_pack(file ? file.mapped() : PackName{summary.id, {}}, !file.empty(), summary.size, summary.chunks);
+        made->noted = noted.contains(summary.id);
+        pack = made;
       }
       listed.packs.push_back(pack);
     }
@@ -124,6 +129,7 @@ void Index::load(Listing listing) {
     });
     const std::shared_ptr<Pack> pack = make_pack(name, true, size, table.slots.size());
     pack->in_doubt = damage && damage->code() != Errc::damaged;
+    pack->noted = noted.contains(name.id);
     packs_[name.id] = pack;
     if (!damage) add_loose(pack, table.slots);
   }
@@ -197,7 +203,7 @@ std::vector<Copy> Index::find_decodable(const Digest& hash) {
 }
 
 bool Index::is_reusable(const Pack& pack) {
-  if (!pack.present || pack.name.retired()) return false;
+  if (!pack.present || pack.name.retired() || pack.noted) return false;
   if (!pack.whole.load())
     pack.whole = disk_.status(pack.name.path()).value_or(Disk::Status{}).size == disk_.stored_size(pack.size);
   return *pack.whole.load();
@@ -233,6 +239,33 @@ std::vector<std::shared_ptr<const Pack>> Index::packs() {
     if (pack->present) present.push_back(pack);
   }
   return present;
+}
+
+std::vector<Slot> Index::slots_listed_for(const std::string& id) {
+  const std::unique_lock lock(mutex_);
+  load_if_stale();
+  std::vector<Slot> slots;
+  for (const ListedRun& listed : runs_) {
+    const auto is_it = [&](const std::shared_ptr<const Pack>& pack) { return pack->name.id == id; };
+    const std::size_t place = std::find_if(listed.packs.begin(), listed.packs.end(), is_it) - listed.packs.begin();
+    if (place == listed.packs.size()) continue;
+    std::uint64_t bucket = 0;
+    for (std::vector<RunEntry> entries; !(entries = listed.run->read_on(bucket)).empty();) {
+      for (const RunEntry& entry : entries) {
+        if (entry.pack == place) slots.push_back(entry.slot);
+      }
+    }
+    break;
+  }
+  std::sort(slots.begin(), slots.end(), [](const Slot& a, const Slot& b) { return a.ordinal < b.ordinal; });
+  return slots;
+}
+
+void Index::note_damage(const Pack& pack) {
+  if (pack.found_damaged.exchange(true) || pack.noted) return;
+  damage_in([&] {
+    if (disk_.status(pack.name.path())) write_damage_note(disk_, pack.name.id);
+  });
 }
 
 void Index::add(const std::string& id, std::uint64_t size, std::span<const Slot> slots) {

@@ -21,6 +21,9 @@ struct Pack {
   std::uint32_t chunks = 0;
   // Its table could not be read, for a reason that may pass.
   bool in_doubt = false;
+  // Somebody had left a note of damage in it when the index was loaded.
+  bool noted = false;
+  mutable std::atomic<bool> found_damaged = false;  // By us.
   // Whether the file has that size, once somebody has looked.
   mutable std::atomic<std::optional<bool>> whole{std::nullopt};
 };
@@ -40,7 +43,8 @@ class Index {
 
   [[nodiscard]] Disk& disk() const { return disk_; }
 
-  // Packs in use come first, then retired ones, then missing ones; within those, whole copies first, then by id.
+  // Packs in use come first, then those with a note of damage, retired ones and missing ones; within those, whole
+  // copies first, then by id.
   std::vector<Copy> find(const Digest& hash);
   // Of those, the ones that are present and can serve as a base.
   std::vector<Copy> find_whole(const Digest& hash);
@@ -56,6 +60,11 @@ class Index {
 
   // Those that are present.
   std::vector<std::shared_ptr<const Pack>> packs();
+
+  // What the runs say of a pack, in order of ordinal. Reads them all through.
+  std::vector<Slot> slots_listed_for(const std::string& id);
+  // Leaves a note, unless the pack has merely gone.
+  void note_damage(const Pack& pack);
 
   // Looks at the store again. The version changes whenever what was found does.
   void refresh();

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/sizes.hpp"
+#include "kernels/codes/host/erasure.hpp"
 #include "store/disk/layout.hpp"
 #include "store/disk/lease.hpp"
 
@@ -16,11 +17,35 @@ constexpr std::array<const char*, 2> kCopies = {"config.twin", "config"};
 
 Bytes read_copy(Disk& disk, const char* name) { return read_file(disk, name, 2 * kMiB); }
 
-std::optional<Features> read_config(Disk& disk) {
+// With parity each block is a copy of its own, whatever has become of the rest of the file.
+Features read_one_config(Disk& disk, const char* name) {
   std::optional<Features> features;
-  for (const char* name : kCopies)
-    damage_in([&] { features = decode_config(read_copy(disk, name), name, disk.location()); });
-  return features;
+  const std::optional<Error> damage =
+      damage_in([&] { features = decode_config(read_copy(disk, name), name, disk.location()); });
+  if (features) return *features;
+  const auto file = disk.open(name);
+  Bytes block(kParityBlock);
+  for (std::uint64_t number = 0; number < std::min<std::uint64_t>(file->size() / kParityBlock, kernels::kMostStripes);
+       ++number) {
+    const auto reading = [&] {
+      file->read(number * kParityBlock, block);
+      features = decode_config(block, name, disk.location());
+    };
+    if (!damage_in(reading)) return *features;
+  }
+  throw Error(*damage);
+}
+
+std::optional<Features> read_config(Disk& disk) {
+  std::array<std::optional<Features>, kCopies.size()> copies;
+  for (std::size_t i = 0; i < copies.size(); ++i) damage_in([&] { copies[i] = read_one_config(disk, kCopies[i]); });
+  // Mending one from the other could destroy the only key.
+  if (copies[0] && copies[1] && copies[0] != copies[1]) {
+    fail(Errc::damaged,
+         "config and config.twin in {} are those of different stores; move away the one that was put there",
+         disk.location());
+  }
+  return copies[0] ? copies[0] : copies[1];
 }
 
 // Empty, but for what a creation leaves before its first copy of the config.
@@ -47,7 +72,8 @@ std::optional<Features> read_features(ProtectedDisk& disk) {
   if (is_unused(disk, names)) return std::nullopt;
   const auto has = [&](const char* name) { return std::binary_search(names.begin(), names.end(), name); };
   if (has(kCopies[0]) || (has(kPacks) && has(kSnapshots) && has(kLeases))) {
-    fail(Errc::damaged, "{} has lost both config and config.twin; put a copy of either back", disk.location());
+    fail(Errc::damaged, "{} has lost both config and config.twin; put back a copy of either, from this very store",
+         disk.location());
   }
   fail(Errc::not_a_store, "{} is not a store and is not empty; name a store or a new folder", disk.location());
 }

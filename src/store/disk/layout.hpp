@@ -1,6 +1,8 @@
 #pragma once
 
-// The folders of a store.
+#include <array>
+
+// The folders and files of a store.
 namespace headrace::store {
 
 inline constexpr const char* kPacks = "packs";
@@ -9,5 +11,8 @@ inline constexpr const char* kSnapshots = "snapshots";
 inline constexpr const char* kPublished = "published";
 inline constexpr const char* kLeases = "leases";
 inline constexpr const char* kRetired = "retired";
+inline constexpr const char* kDamaged = "damaged";
+
+inline constexpr std::array<const char*, 2> kRecordCopies = {"record", "twin"};
 
 }  // namespace headrace::store

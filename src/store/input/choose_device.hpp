@@ -10,6 +10,8 @@ namespace headrace::store {
 // The device that was given, or else the host.
 Device given_or_host(const Execution& execution);
 
+using model::Work;
+
 struct Job {
   Work work;
   std::uint64_t bytes;

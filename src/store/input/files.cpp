@@ -1,5 +1,6 @@
 #include "headrace/files.hpp"
 
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,13 +18,20 @@ namespace headrace {
 namespace {
 
 using Path = std::filesystem::path;
+using model::Work;
 using store::Piece;
+
+// File systems that make their files up as they are read have no space.
+bool is_stored(const Path& path) {
+  struct statvfs system {};
+  return ::statvfs(path.c_str(), &system) == 0 && system.f_blocks > 0;
+}
 
 // Nothing for what must be read from start to end to learn its size: a pipe, a device, or a file of /proc or /sys.
 std::optional<std::uint64_t> known_size(const Path& path) {
   struct stat status {};
   if (path == "-" || ::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-  if (status.st_blocks == 0 && status.st_size <= static_cast<off_t>(64 * kKiB)) return std::nullopt;
+  if (status.st_blocks == 0 && status.st_size <= static_cast<off_t>(64 * kKiB) && !is_stored(path)) return std::nullopt;
   return status.st_size;
 }
 
@@ -37,10 +45,10 @@ class Feeder {
   Feeder(std::span<const Path> paths, const Execution& execution, store::Job job, Ended ended)
       : paths_(paths),
         sizes_(sizes_of(paths)),
-        device_(store::choose_device(execution, store::given_or_host(execution), {job.work, total(), job.weight})),
+        device_(store::choose_device(execution, store::given_or_host(execution), sized(job))),
         meter_(execution.progress),
         ended_(std::move(ended)) {
-    meter_.begin("hashing", std::count(sizes_.begin(), sizes_.end(), std::nullopt) == 0 ? total() : 0);
+    meter_.begin("hashing", std::count(sizes_.begin(), sizes_.end(), std::nullopt) == 0 ? total_ : 0);
   }
 
   [[nodiscard]] const Device& device() const { return device_; }
@@ -72,7 +80,7 @@ class Feeder {
   // Calls `update` with each part of a file, and `finish` at its end.
   void in_parts(const std::function<void(ConstSpan)>& update, const std::function<Digest()>& finish) {
     alternate(update, finish, [&] {
-      store::BatchReader reader(device_, sized_files(), total());
+      store::BatchReader reader(device_, sized_files(), total_);
       while (const std::optional<store::Batch> batch = reader.next()) {
         const std::vector<ConstSpan> parts = parts_of(*batch);
         for (std::size_t i = 0; i < parts.size(); ++i) {
@@ -130,7 +138,14 @@ class Feeder {
     return sizes;
   }
 
-  [[nodiscard]] std::uint64_t total() const {
+  // Trees are hashed a file at a time, and a small one does not keep a GPU busy.
+  [[nodiscard]] store::Job sized(store::Job job) const {
+    const bool tree = job.work == Work::md5_tree || job.work == Work::sha1_tree;
+    job.bytes = tree && total_ < paths_.size() * kMiB ? 0 : total_;
+    return job;
+  }
+
+  [[nodiscard]] std::uint64_t sum_sizes() const {
     std::uint64_t bytes = 0;
     for (const std::optional<std::uint64_t>& size : sizes_) bytes += size.value_or(0);
     return bytes;
@@ -184,7 +199,7 @@ class Feeder {
   }
 
   void chunk_batches(const ChunkerOptions& options, const std::function<void(const Chunk&)>& report) {
-    store::ChunkedReader reader(device_, options, sized_files(), total());
+    store::ChunkedReader reader(device_, options, sized_files(), total_);
     std::uint64_t offset = 0;
     while (const std::optional<store::ChunkedBatch> batch = reader.next()) {
       batch->for_each_piece([&](const Piece& piece, std::span<const Chunk> chunks) {
@@ -198,7 +213,7 @@ class Feeder {
   }
 
   void hash_batches() {
-    store::BatchReader reader(device_, sized_files(), total());
+    store::BatchReader reader(device_, sized_files(), total_);
     std::deque<Digest> digests;
     kernels::HashQueue queue(Stream(device_), std::nullopt, [&](const Digest& digest) { digests.push_back(digest); });
     while (const std::optional<store::Batch> batch = reader.next()) {
@@ -216,7 +231,7 @@ class Feeder {
 
   // Files that lie whole in a batch are hashed together. The others are for `digester`.
   void digest_batches(DigestKind kind, Digester& digester) {
-    store::BatchReader reader(device_, sized_files(), total());
+    store::BatchReader reader(device_, sized_files(), total_);
     const Stream stream(device_);
     while (const std::optional<store::Batch> batch = reader.next()) {
       const std::vector<ConstSpan> parts = parts_of(*batch);
@@ -236,6 +251,7 @@ class Feeder {
 
   const std::span<const Path> paths_;
   const std::vector<std::optional<std::uint64_t>> sizes_;
+  const std::uint64_t total_ = sum_sizes();
   const Device device_;
   ProgressMeter meter_;
   const Ended ended_;
@@ -304,9 +320,10 @@ class Comparer {
 
 }  // namespace
 
-void hash_files(std::span<const Path> paths, HashAlgorithm algorithm,
-                const std::function<void(const FileHash&)>& report, const Execution& execution,
-                std::uint64_t segment_size) {
+void hash_files(std::span<const Path> paths, const HashOptions& options,
+                const std::function<void(const FileHash&)>& report, const Execution& execution) {
+  const HashAlgorithm algorithm = options.algorithm;
+  const std::uint64_t segment_size = options.segment_size;
   Execution settled = execution;
   const std::optional<Work> work = work_of(algorithm, segment_size);
   if (!work) settled.device = store::given_or_host(execution);

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/memory.hpp"
 #include "base/sizes.hpp"
+#include "headrace/text.hpp"
 #include "store/input/batch_reader.hpp"
 #include "store/model/stages.hpp"
 
@@ -55,13 +56,12 @@ class Calibrator {
         largest_(std::max(std::min(kLargestJob, spare_host_memory() / 8), 2 * buffered_)),
         samples_(buffered_ / 4) {}
 
-  void calibrate(std::span<const Work> works, const RunProcess& run) {
-    // Before this process opens the device, since a GPU that somebody holds open may start sooner.
+  void calibrate(const model::Calibration& asked) {
     std::map<Work, Processes> processes;
-    for (const Work work : works) {
+    for (const Work work : asked.works) {
       const auto time = [&](std::uint64_t size) {
         const std::string& path = samples_.of_size(size)->path();
-        return median_seconds([&] { run(work, path); });
+        return median_seconds([&] { asked.run(work, path); });
       };
       processes[work] = {time(kSmallJob), time(buffered_)};
     }
@@ -100,7 +100,8 @@ class Calibrator {
     const double ideal = flow(costs, setting_.gpu);
     std::uint64_t large = 2 * buffered_;
     while (2 * large <= largest_ && static_cast<double>(large) * ideal < kSteadySeconds) large *= 2;
-    const double steady = slope(large, time);
+    // Whatever else ran meanwhile must not make size count for nothing.
+    const double steady = std::clamp(slope(large, time), ideal / 4, ideal * 4);
     const double fixed = std::max(processes.small - kSmallJob * steady, 0.0);
     costs.friction = steady / ideal;
     costs.set_up = std::clamp(time(kSmallJob) - kSmallJob * steady, 0.0, fixed);
@@ -115,12 +116,38 @@ class Calibrator {
   Samples samples_;
 };
 
+std::vector<model::Trial> run_trials(const model::Calibration& asked) {
+  std::vector<model::Trial> trials;
+  for (const std::uint64_t size : asked.sizes) {
+    Samples samples(4 * kMiB);
+    for (const Work work : asked.works) {
+      model::Trial& trial = trials.emplace_back(model::Trial{work, size, {}, {}});
+      if (asked.runs == 0) continue;
+      const std::string& path = samples.of_size(size)->path();
+      trial.measured = median_seconds([&] { asked.run(work, path); }, asked.runs, asked.runs);
+    }
+  }
+  return trials;
+}
+
 }  // namespace
 }  // namespace store
 
-void calibrate(std::span<const Work> works, std::string_view device, const RunProcess& run, unsigned threads) {
-  if (!run) fail(Errc::invalid_argument, "calibrating needs a way to run a process");
-  store::Calibrator(device, threads).calibrate(works, run);
+// Every other process runs before this one opens the device, since a GPU that somebody holds open may start sooner.
+std::vector<model::Trial> model::calibrate(const Calibration& calibration) {
+  if (!calibration.run) fail(Errc::invalid_argument, "calibrating needs a way to run a process");
+  for (const std::uint64_t size : calibration.sizes) {
+    if (const std::uint64_t most = spare_host_memory() / 2; size > most && calibration.runs > 0) {
+      fail(Errc::invalid_argument, "a sample of {} would not fit in memory; at most {} can be timed here",
+           format_size(size), format_size(most));
+    }
+  }
+  store::Calibrator calibrator(calibration.device, calibration.threads);
+  std::vector<Trial> trials = store::run_trials(calibration);
+  calibrator.calibrate(calibration);
+  for (Trial& trial : trials)
+    trial.forecast = forecast(trial.work, trial.bytes, calibration.device, calibration.threads);
+  return trials;
 }
 
 }  // namespace headrace

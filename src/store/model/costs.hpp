@@ -6,6 +6,9 @@
 
 namespace headrace::store {
 
+using model::Forecast;
+using model::Work;
+
 // What one work costs on one device with one number of threads.
 struct Costs {
   // In seconds.
@@ -28,7 +31,7 @@ struct Setting {
   unsigned threads;  // Not 0.
 };
 
-// Throws Errc::invalid_argument for another device than "cpu" or "cuda".
+// Throws Errc::invalid_argument for what names no device.
 Setting setting_of(Work work, std::string_view device, unsigned threads);
 
 // Seconds for each byte in a long job, if the stages did not disturb each other.

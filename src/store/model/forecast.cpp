@@ -17,7 +17,7 @@ struct Typical {
   double postprocessing;
 };
 
-constexpr std::array<Typical, kAllWork.size()> kTypical = {{
+constexpr std::array<Typical, model::kAllWork.size()> kTypical = {{
     {"gear", 1.0, 240, 200},
     {"blake3", 2.1, 500, 4000},
     {"md5-tree", 0.37, 500, 100},
@@ -38,7 +38,8 @@ Costs typical_costs(const Setting& setting) {
   const Typical& rates = typical(setting.work);
   const auto per_byte = [](double rate) { return 1e-9 / rate; };
   return {.start_up = setting.gpu ? 0.35 : 0.01,
-          .buffers = setting.gpu ? 0.04 : 0.005,
+          .set_up = setting.gpu ? 0.01 : 0.001,
+          .buffers = setting.gpu ? 0.03 : 0.005,
           .read = per_byte(std::min(setting.threads * kThreadReads, kLink)),
           .copy_in = setting.gpu ? per_byte(kLink) : 0,
           .kernel = per_byte(setting.gpu ? rates.gpu : setting.threads * rates.thread),
@@ -48,9 +49,9 @@ Costs typical_costs(const Setting& setting) {
 }  // namespace
 
 Setting setting_of(Work work, std::string_view device, unsigned threads) {
-  if (device != "cpu" && device != "cuda")
-    fail(Errc::invalid_argument, "the model knows cpu and cuda, not '{}'", device);
-  return {work, device == "cuda", device::thread_count(threads)};
+  const bool gpu = device == "cuda" || device.starts_with("cuda:");
+  if (!gpu && device != "cpu") fail(Errc::invalid_argument, "'{}' is not a device; use cpu, cuda or cuda:N", device);
+  return {work, gpu, device::thread_count(threads)};
 }
 
 // On a GPU the readers, the link and the thread that drives the kernels each work on a batch of their own. On the CPU
@@ -79,9 +80,9 @@ Forecast forecast(const Setting& setting, std::uint64_t bytes, double weight) {
 
 }  // namespace store
 
-const char* to_string(Work work) { return store::typical(work).name; }
+const char* model::to_string(Work work) { return store::typical(work).name; }
 
-Forecast forecast(Work work, std::uint64_t bytes, std::string_view device, unsigned threads) {
+model::Forecast model::forecast(Work work, std::uint64_t bytes, std::string_view device, unsigned threads) {
   return store::forecast(store::setting_of(work, device, threads), bytes, 1);
 }
 

@@ -26,9 +26,9 @@ ChunkerOptions chunker_of(Work work) {
 
 }  // namespace
 
-double median_seconds(const std::function<void()>& job) {
+double median_seconds(const std::function<void()>& job, std::size_t least, std::size_t most) {
   std::vector<double> times;
-  for (double all = 0; times.size() < 3 || (times.size() < 15 && all < 0.5); all += times.back()) {
+  for (double all = 0; times.size() < least || (times.size() < most && all < 0.5); all += times.back()) {
     const auto start = std::chrono::steady_clock::now();
     job();
     times.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
@@ -49,7 +49,7 @@ void do_work(Work work, const PosixFile& file, const Device& device) {
   const auto require = [](const FileHash& hashed) {
     if (hashed.failure) throw Error(*hashed.failure);
   };
-  hash_files({&path, 1}, algorithm, require, {device});
+  hash_files({&path, 1}, {algorithm}, require, {device});
 }
 
 StageTimer::StageTimer(const Device& device, ByteView noise)

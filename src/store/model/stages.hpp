@@ -8,8 +8,8 @@
 
 namespace headrace::store {
 
-// Of 3 to 15 runs: as many as fit in half a second.
-double median_seconds(const std::function<void()>& job);
+// Of as many runs as fit in half a second, within those limits.
+double median_seconds(const std::function<void()>& job, std::size_t least = 3, std::size_t most = 15);
 
 // Does the whole work in this process, and drops the results.
 void do_work(Work work, const PosixFile& file, const Device& device);

@@ -2,7 +2,10 @@
 
 #include <isa-l/crc64.h>
 
+#include <algorithm>
+
 #include "base/sizes.hpp"
+#include "store/disk/layout.hpp"
 #include "store/protection/parity.hpp"
 
 // The blocks of a file that has parity: a payload, a note and a check.
@@ -25,19 +28,38 @@ inline std::uint64_t note_for(std::uint64_t block, std::uint64_t size) {
 }
 inline std::uint64_t note_in(const std::byte* block) { return load<std::uint64_t>(block + kPayload); }
 
-inline std::uint64_t check_of(const std::byte* block, std::uint64_t number) {
-  return crc64_ecma_refl(number, reinterpret_cast<const unsigned char*>(block), kParityBlock - sizeof(std::uint64_t));
-}
+// The checks depend on the file as well as on the place, so that a block which strays from another file is not sound.
+class BlockChecker {
+ public:
+  explicit BlockChecker(std::string_view path) : seed_(crc(0, bytes_of(lasting_name(path)))) {}
 
-inline bool is_sound(const std::byte* block, std::uint64_t number) {
-  return load<std::uint64_t>(block + kParityBlock - sizeof(std::uint64_t)) == check_of(block, number);
-}
+  [[nodiscard]] bool is_sound(const std::byte* block, std::uint64_t number) const {
+    return load<std::uint64_t>(block + kChecked) == crc(seed_ ^ number, {block, kChecked});
+  }
 
-// For a block whose payload is in place.
-inline void close_block(std::byte* block, std::uint64_t number, std::uint64_t note) {
-  std::memcpy(block + kPayload, &note, sizeof note);
-  const std::uint64_t check = check_of(block, number);
-  std::memcpy(block + kParityBlock - sizeof check, &check, sizeof check);
-}
+  // For a block whose payload is in place.
+  void close(std::byte* block, std::uint64_t number, std::uint64_t note) const {
+    std::memcpy(block + kPayload, &note, sizeof note);
+    const std::uint64_t check = crc(seed_ ^ number, {block, kChecked});
+    std::memcpy(block + kChecked, &check, sizeof check);
+  }
+
+ private:
+  static constexpr std::uint64_t kChecked = kParityBlock - sizeof(std::uint64_t);
+
+  static std::uint64_t crc(std::uint64_t so_far, ByteView bytes) {
+    return crc64_ecma_refl(so_far, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+  }
+
+  // The part of a path that no rename changes: an ID or a token, or a record's name with its version.
+  static std::string_view lasting_name(std::string_view path) {
+    const std::size_t start = path.rfind('/') + 1;
+    const std::string_view name = path.substr(start);
+    const bool is_record = std::find(kRecordCopies.begin(), kRecordCopies.end(), name) != kRecordCopies.end();
+    return is_record ? path.substr(path.rfind('/', start - 2) + 1) : name.substr(0, name.find('.'));
+  }
+
+  std::uint64_t seed_;
+};
 
 }  // namespace headrace::store

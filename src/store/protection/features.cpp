@@ -19,14 +19,6 @@ bool is_possible(Parity parity) {
 
 bool is_possible_cost(unsigned cost) { return cost >= kLeastPasswordCost && cost <= kMostPasswordCost; }
 
-// With parity, each block of the file is a copy.
-Bytes unseal_any(ByteView file, std::string_view path) {
-  for (std::size_t at = 0; at + kParityBlock <= file.size(); at += kParityBlock) {
-    if (Bytes body; !damage_in([&] { body = unseal(kMagic, file.subspan(at, kParityBlock), path); })) return body;
-  }
-  return unseal(kMagic, file, path);
-}
-
 }  // namespace
 
 void check_protection(const Protection& protection) {
@@ -60,7 +52,7 @@ Bytes encode_config(const Features& features) {
 }
 
 Features decode_config(ByteView file, std::string_view path, std::string_view store) {
-  const Bytes body = unseal_any(file, path);
+  const Bytes body = unseal(kMagic, file, path);
   Decoder decoder(body, path);
   if (const std::uint64_t version = decoder.number(); version != kVersion) {
     fail(Errc::unsupported, "{} has format version {}, but this Headrace reads version {}; upgrade Headrace", store,

@@ -51,7 +51,7 @@ class ParityOutput final : public Disk::Output {
   std::byte* open_block() { return &buffer_[closed_ % kBlocksAtOnce * kParityBlock]; }
 
   void close(std::uint64_t note) {
-    close_block(open_block(), closed_, note);
+    checker_.close(open_block(), closed_, note);
     filled_ = 0;
     if (++closed_ % kBlocksAtOnce == 0) file_->append(buffer_);
   }
@@ -60,8 +60,7 @@ class ParityOutput final : public Disk::Output {
   void write_parity(const Disk::Input& data, std::uint64_t rows, std::span<const unsigned> stripes) {
     std::vector<unsigned> given(parity_.data);
     std::iota(given.begin(), given.end(), 0);
-    const kernels::StripeMixer mixer(kernels::erasure_factors(parity_.data, parity_.parity, given, stripes),
-                                     parity_.data);
+    const kernels::StripeMixer mixer(kernels::erasure_factors(parity_.data, given, stripes), parity_.data);
     const std::uint64_t step = std::min(rows, kBlocksAtOnce / 2);
     Bytes sources(parity_.data * step * kParityBlock);
     Bytes held((stripes.size() - 1) * rows * kParityBlock);
@@ -77,7 +76,7 @@ class ParityOutput final : public Disk::Output {
       mixer.mix(from, to, count * kParityBlock);
       for (std::size_t i = 0; i < to.size(); ++i) {
         for (std::uint64_t at = 0; at < count; ++at)
-          close_block(to[i] + at * kParityBlock, stripes[i] * rows + row + at, size_ + 1);
+          checker_.close(to[i] + at * kParityBlock, stripes[i] * rows + row + at, size_ + 1);
       }
       file_->append({to[0], count * kParityBlock});
     }
@@ -87,7 +86,7 @@ class ParityOutput final : public Disk::Output {
   const std::byte* read_back(const Disk::Input& data, std::uint64_t first, std::span<std::byte> into) const {
     data.read(first * kParityBlock, into);
     for (std::uint64_t at = 0; at < into.size(); at += kParityBlock) {
-      if (!is_sound(&into[at], first++))
+      if (!checker_.is_sound(&into[at], first++))
         fail(Errc::io, "{}/{} does not read back as it was written", disk_.location(), path_);
     }
     return into.data();
@@ -96,6 +95,7 @@ class ParityOutput final : public Disk::Output {
   Disk& disk_;
   const std::string path_;
   const Parity parity_;
+  const BlockChecker checker_{path_};
   const std::unique_ptr<Disk::Output> file_;
   Bytes buffer_ = Bytes(kBlocksAtOnce * kParityBlock);
   std::uint64_t size_ = 0;

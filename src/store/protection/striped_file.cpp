@@ -18,7 +18,7 @@ class StripedFile::Rebuilder {
     if (rows == 0) return State::bad;
     if (is_padding(number)) {
       std::fill_n(into, kPayload, std::byte{});
-      close_block(into, number, note_for(number, file_.size_));
+      checker_.close(into, number, note_for(number, file_.size_));
       return State::good;
     }
     row_.resize(data * kParityBlock);
@@ -38,11 +38,11 @@ class StripedFile::Rebuilder {
     if (blocks.size() < data) return obstacle;
     stripes.push_back(wanted);
     if (stripes != mixed_) {
-      mixer_.emplace(kernels::erasure_factors(data, parity, std::span(stripes).first(data), {&wanted, 1}), data);
+      mixer_.emplace(kernels::erasure_factors(data, std::span(stripes).first(data), {&wanted, 1}), data);
       mixed_ = stripes;
     }
     mixer_->mix(blocks, {&into, 1}, kPayload);
-    close_block(into, number, note_for(number, file_.size_));
+    checker_.close(into, number, note_for(number, file_.size_));
     return State::good;
   }
 
@@ -59,6 +59,7 @@ class StripedFile::Rebuilder {
   }
 
   const StripedFile& file_;
+  const BlockChecker checker_{file_.path_};
   Bytes row_;
   std::vector<unsigned> mixed_;
   std::optional<kernels::StripeMixer> mixer_;
@@ -94,11 +95,13 @@ std::vector<StripedFile::State> StripedFile::read_blocks(std::uint64_t first, st
   const std::uint64_t present = std::min<std::uint64_t>(into.size(), file_->size() - std::min(start, file_->size()));
   std::fill(into.begin() + static_cast<std::ptrdiff_t>(present), into.end(), std::byte{});
   const bool failed = present > 0 && damage_in([&] { file_->read(start, into.first(present)); });
+  const BlockChecker checker(path_);
   std::vector<State> states(into.size() / kParityBlock, State::unreadable);
   for (std::size_t i = 0; i < states.size(); ++i) {
     const std::span block = into.subspan(i * kParityBlock, kParityBlock);
     if (!failed) {
-      states[i] = (i + 1) * kParityBlock <= present && is_sound(block.data(), first + i) ? State::good : State::bad;
+      states[i] =
+          (i + 1) * kParityBlock <= present && checker.is_sound(block.data(), first + i) ? State::good : State::bad;
     } else if (states.size() > 1) {
       states[i] = read_blocks(first + i, block)[0];
     }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "store/disk/disk.hpp"
+#include "store/disk/layout.hpp"
 #include "store/snapshots/name.hpp"
 #include "store/snapshots/record.hpp"
 
@@ -14,7 +15,6 @@
 // folder, which then shows as damage too.
 namespace headrace::store {
 
-inline constexpr std::array<const char*, 2> kRecordCopies = {"record", "twin"};
 inline constexpr std::string_view kTombstone = ".forgotten";
 inline constexpr std::string_view kPending = ".pending";
 

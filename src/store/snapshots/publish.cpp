@@ -64,7 +64,7 @@ void tidy_key(Disk& disk, const std::string& key) {
 // False where another process got in the way.
 bool try_to_publish(Disk& disk, Lease& lease, const Version& version, bool first, const Bytes& record) {
   const std::string outer = lease.path(lease.new_id());
-  const std::string inner = first ? join_path(outer, version.folder_name()) : outer;
+  const std::string inner = join_path(outer, version.folder_name());
   disk.make_folder(outer);
   disk.make_folder(inner);
   for (const char* copy : kRecordCopies) write_file(disk, join_path(inner, copy), record);
@@ -73,7 +73,7 @@ bool try_to_publish(Disk& disk, Lease& lease, const Version& version, bool first
   disk.make_folder(pending_witness(version));
 
   const std::string folder = join_path(kSnapshots, version.key);
-  const auto renaming = [&] { disk.rename(outer, first ? folder : version.path()); };
+  const auto renaming = [&] { first ? disk.rename(outer, folder) : disk.rename(inner, version.path()); };
   if (!succeeds_unless(first ? Errc::already_exists : Errc::not_found, renaming)) {
     disk.remove(pending_witness(version));
     return false;

@@ -1,11 +1,14 @@
 // docs/format.md argues why these steps, in this order, lose nothing.
 
+#include "store/upkeep/gc.hpp"
+
 #include <algorithm>
 
 #include "base/error.hpp"
 #include "base/token.hpp"
 #include "device/backend.hpp"
 #include "headrace/store.hpp"
+#include "store/chunks/damage_notes.hpp"
 #include "store/disk/config.hpp"
 #include "store/disk/layout.hpp"
 #include "store/input/choose_device.hpp"
@@ -28,6 +31,7 @@ struct Verdict {
   std::uint64_t size = 0;       // On the disk.
   std::uint64_t live_size = 0;  // Roughly, with its share of the table.
   bool keep = false;
+  bool noted = false;  // As damaged.
   std::vector<bool> live;
 
   [[nodiscard]] std::uint64_t dead_size() const { return size - live_size; }
@@ -40,9 +44,9 @@ Verdict judge(Disk& disk, const Pack& pack, PackMarks marks) {
   const std::uint64_t live_bytes = marks.preferred_bytes + kTableBytesForChunk * marks.preferred_chunks;
   const std::uint64_t live_size = live_bytes == 0 ? 0 : std::min(size, disk.stored_size(live_bytes));
   // Rewriting a pack to gain a twentieth of it is not worth the traffic.
-  const bool keep =
-      marks.preferred_chunks > 0 && (marks.preferred_chunks == pack.chunks || live_bytes >= pack.size - pack.size / 20);
-  return {pack.name, size, live_size, keep, std::move(marks.live)};
+  const bool keep = !pack.noted && marks.preferred_chunks > 0 &&
+                    (marks.preferred_chunks == pack.chunks || live_bytes >= pack.size - pack.size / 20);
+  return {pack.name, size, live_size, keep, pack.noted, std::move(marks.live)};
 }
 
 // What one marking finds. The order of the members is the order in which the store must be looked at: a pack may be
@@ -102,6 +106,12 @@ class Collector {
     return report_;
   }
 
+  std::vector<std::string> replace_damaged() {
+    only_damaged_ = true;
+    if (round(false)) round(true);
+    return deleted_;
+  }
+
  private:
   // True if it may have written something. Without room for it, the rest of gc has still done its work.
   bool rebase_families() {
@@ -129,7 +139,9 @@ class Collector {
     std::set<std::string> notes_in_use = {token};
     report_.pending_bytes = 0;
     for (Verdict& pack : survey.verdicts) {
-      if (pack.keep) {
+      if (only_damaged_ && !pack.noted) {
+        notes_in_use.insert(pack.name.retired_by);
+      } else if (pack.keep) {
         rename(pack, {});
       } else if (survey.is_ripe(pack.name)) {
         doomed.push_back(&pack);
@@ -152,11 +164,19 @@ class Collector {
       rescue(survey, retired, false);
     }
     remove_retirements_except(disk_, notes_in_use);
+    remove_stale_damage_notes();
     if (!again) {
       survey.index.merge_all();
       survey.index.flush();
     }
     return again;
+  }
+
+  void remove_stale_damage_notes() {
+    std::set<std::string> ids = read_damage_notes(disk_);
+    if (ids.empty()) return;
+    for (const PackName& pack : list_packs(disk_)) ids.erase(pack.id);
+    for (const std::string& id : ids) remove_damage_note(disk_, id);
   }
 
   bool rename(Verdict& pack, const std::string& retired_by) {
@@ -197,6 +217,7 @@ class Collector {
     if (!succeeds_unless(Errc::not_found, [&] { disk_.rename(pack.name.path(), bin); })) return lease_.require_held();
     disk_.remove(bin);
     deleted_bytes_ += pack.size;
+    if (pack.noted) deleted_.push_back(PackName{pack.name.id, {}}.path());
   }
 
   Disk& disk_;
@@ -204,6 +225,8 @@ class Collector {
   const Device device_;
   ProgressMeter meter_;
   std::string unawaited_;  // The token of a retirement that found nothing running, and so needs no note.
+  bool only_damaged_ = false;
+  std::vector<std::string> deleted_;  // Of the packs that were noted as damaged.
   std::uint64_t deleted_bytes_ = 0;
   std::uint64_t written_bytes_ = 0;
   std::vector<Family> families_;  // As the last round found them.
@@ -225,6 +248,11 @@ GcReport estimate(Disk& disk, const Execution& execution) {
 }
 
 }  // namespace
+
+std::vector<std::string> replace_damaged_packs(Disk& disk, Lease& lease, const Execution& execution) {
+  return Collector(disk, lease, execution).replace_damaged();
+}
+
 }  // namespace store
 
 GcReport Store::gc(DryRun dry_run) const {

@@ -3,11 +3,13 @@
 #include "base/error.hpp"
 #include "base/progress.hpp"
 #include "headrace/store.hpp"
+#include "store/chunks/damage_notes.hpp"
 #include "store/chunks/index.hpp"
 #include "store/disk/config.hpp"
 #include "store/disk/layout.hpp"
 #include "store/snapshots/catalog.hpp"
 #include "store/upkeep/alone.hpp"
+#include "store/upkeep/gc.hpp"
 #include "store/upkeep/inventory.hpp"
 
 namespace headrace {
@@ -31,12 +33,16 @@ class Repairer {
 
  private:
   void replace(const std::string& path, const std::function<bool(const std::string& draft)>& write) {
-    const std::string draft = lease_.path(lease_.new_id());
+    // It ends as the path does, since parity's checks depend on that.
+    const std::filesystem::path place(path);
+    const std::string folder =
+        place.has_parent_path() ? lease_.path(place.parent_path().filename().native()) : lease_.path("root");
+    const std::string draft = join_path(folder, place.filename().native());
     const auto replacing = [&] {
+      disk_.make_folder(folder);
       if (!write(draft)) return;
       disk_.rename(draft, path);
-      const std::size_t slash = path.rfind('/');
-      disk_.sync_folder(slash == std::string::npos ? "" : path.substr(0, slash));
+      disk_.sync_folder(place.parent_path());
       repaired_.insert(path);
     };
     if (!succeeds_unless(Errc::not_found, replacing)) lease_.require_held();
@@ -110,10 +116,21 @@ RepairReport Store::repair() const {
   std::set<std::string> repaired;
   for (const Problem& problem : check_config(*disk_)) repaired.insert(problem.path);
   prepare_for_writing(*disk_);
-  if (!run_alone(*disk_, [&](Lease& lease) { Repairer(*disk_, lease, execution_).repair(repaired); })) {
+  const auto alone = [&](const std::function<void(Lease&)>& work) {
+    if (run_alone(*disk_, work)) return;
     fail(Errc::busy, "a gc or another repair is running in {}; try again when it has ended", disk_->location());
+  };
+  alone([&](Lease& lease) { Repairer(*disk_, lease, execution_).repair(repaired); });
+  VerifyReport after = verify();
+
+  // While something is lost, its pack stays as it is, for whoever may yet get more out of it.
+  if (after.lost.empty() && !read_damage_notes(*disk_).empty()) {
+    alone([&](Lease& lease) {
+      for (const std::string& path : replace_damaged_packs(*disk_, lease, execution_)) repaired.insert(path);
+    });
+    after = verify();
   }
-  return {{repaired.begin(), repaired.end()}, verify()};
+  return {{repaired.begin(), repaired.end()}, after};
 }
 
 }  // namespace headrace

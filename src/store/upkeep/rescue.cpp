@@ -11,9 +11,12 @@ std::optional<std::string> Rescuer::rescue(const PackName& pack, const std::vect
   const std::string path = pack.path();
   const auto reading = [&] { slots = read_pack_table(*reader_.index().disk().open(path), pack.id, path).slots; };
   if (const std::optional<Error> damage = damage_in(reading)) {
-    // One that is known to be garbled and that nothing points into can go. An I/O error may pass, and proves nothing.
-    const bool garbage = live.empty() && damage->code() != Errc::io;
-    return garbage ? std::nullopt : std::optional<std::string>(damage->what());
+    // An I/O error may pass, and proves nothing. Otherwise the runs, by which the chunks were marked, stand in.
+    if (damage->code() == Errc::io) return damage->what();
+    if (live.empty()) return std::nullopt;
+    if (damage_in([&] { slots = reader_.index().slots_listed_for(pack.id); }) || slots.size() < live.size()) {
+      return damage->what();
+    }
   }
   std::erase_if(slots, [&](const Slot& slot) { return slot.ordinal >= live.size() || !live[slot.ordinal]; });
 

@@ -6,6 +6,7 @@
 #include "base/progress.hpp"
 #include "device/backend.hpp"
 #include "headrace/store.hpp"
+#include "store/chunks/damage_notes.hpp"
 #include "store/disk/config.hpp"
 #include "store/disk/layout.hpp"
 #include "store/input/choose_device.hpp"
@@ -78,7 +79,10 @@ class Verifier {
       input = disk_.open(path);
       table = read_pack_table(*input, pack->name.id, path);
     });
-    if (damage && damage->code() != Errc::not_found) damaged_[path] = damage->what();
+    if (damage && damage->code() != Errc::not_found) {
+      damaged_[path] = damage->what();
+      index_.note_damage(*pack);
+    }
     if (damage) return;
     reader_.keep_open(pack->name.id, input);
 
@@ -102,7 +106,9 @@ class Verifier {
     });
     if (altered > 0 && disk_.status(path)) {
       damaged_[path] = fmt::format("{} has damage in {} of its {} chunks", path, altered, table.slots.size());
+      index_.note_damage(*pack);
     }
+    if (altered == 0 && pack->noted) remove_damage_note(disk_, pack->name.id);
     report_.chunks += table.slots.size();
     report_.stored_bytes += disk_.stored_size(input->size());
     bad_ordinals_[pack->name.id] = std::move(bad);

@@ -57,6 +57,7 @@ class Reader {
         begin_(start == 0 ? skew_ : 0),
         end_(skew_ + static_cast<int>(min(size - start, std::uint64_t{1} << 30))) {}
 
+  // The loads are plain ones, since the cipher may work in place.
   // Starts on this lane's block of the tile at `offset`. Other work can hide the wait until `block` is called.
   __device__ __forceinline__ Loads load(int offset) const {
     offset += lane() * kBlock;
@@ -64,8 +65,8 @@ class Reader {
     if (offset >= begin_ && offset + kBlock + (skew_ == 0 ? 0 : 16) <= end_) {
       const auto* vectors = reinterpret_cast<const uint4*>(base_ + offset);
 #pragma unroll
-      for (int i = 0; i < 4; ++i) loads[i] = __ldg(vectors + i);
-      if (skew_ != 0) loads[4] = __ldg(vectors + 4);
+      for (int i = 0; i < 4; ++i) loads[i] = vectors[i];
+      if (skew_ != 0) loads[4] = vectors[4];
     } else if (offset < end_) {
 #pragma unroll
       for (int i = 0; i < 5; ++i) loads[i] = cuda::load_within(base_, offset + 16 * i, begin_, end_);

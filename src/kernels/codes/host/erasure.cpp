@@ -10,20 +10,41 @@
 
 namespace headrace::kernels {
 
-std::vector<std::uint8_t> erasure_factors(unsigned data, unsigned parity, std::span<const unsigned> given,
+// Only the data stripes that are not given are unknown, so only that much of the matrix is inverted.
+std::vector<std::uint8_t> erasure_factors(unsigned data, std::span<const unsigned> given,
                                           std::span<const unsigned> wanted) {
-  std::vector<std::uint8_t> code((data + parity) * data);
-  gf_gen_cauchy1_matrix(code.data(), static_cast<int>(data + parity), static_cast<int>(data));
-  std::vector<std::uint8_t> known(data * data);
-  for (unsigned row = 0; row < data; ++row) std::copy_n(&code[given[row] * data], data, &known[row * data]);
-  std::vector<std::uint8_t> inverse(known.size());
-  if (gf_invert_matrix(known.data(), inverse.data(), static_cast<int>(data)) != 0) {
+  // Of data stripe `part` in any stripe, as gf_gen_cauchy1_matrix has it.
+  const auto share = [data](unsigned stripe, unsigned part) -> std::uint8_t {
+    return stripe < data ? stripe == part : gf_inv(stripe ^ part);
+  };
+  std::vector<unsigned> unknown;
+  std::vector<unsigned> parities;  // Their places in `given`.
+  for (unsigned i = 0; i < data; ++i) {
+    if (std::find(given.begin(), given.end(), i) == given.end()) unknown.push_back(i);
+    if (given[i] >= data) parities.push_back(i);
+  }
+  const std::size_t count = parities.size();
+  std::vector<std::uint8_t> known(count * count);
+  std::vector<std::uint8_t> inverse(count * count);
+  for (std::size_t i = 0; i < known.size() && unknown.size() == count; ++i) {
+    known[i] = share(given[parities[i / count]], unknown[i % count]);
+  }
+  if (unknown.size() != count || gf_invert_matrix(known.data(), inverse.data(), static_cast<int>(count)) != 0) {
     fail(Errc::invalid_argument, "a stripe is given twice");
   }
+
   std::vector<std::uint8_t> factors(wanted.size() * data);
-  for (std::size_t i = 0; i < factors.size(); ++i) {
-    for (unsigned k = 0; k < data; ++k)
-      factors[i] ^= gf_mul(code[wanted[i / data] * data + k], inverse[k * data + i % data]);
+  for (std::size_t w = 0; w < wanted.size(); ++w) {
+    std::uint8_t* row = &factors[w * data];
+    for (std::size_t i = 0; i < inverse.size(); ++i) {
+      row[parities[i % count]] ^= gf_mul(share(wanted[w], unknown[i / count]), inverse[i]);
+    }
+    // The parity brings the known data along, which must be taken out again.
+    for (unsigned i = 0; i < data; ++i) {
+      if (given[i] >= data) continue;
+      row[i] = share(wanted[w], given[i]);
+      for (const unsigned place : parities) row[i] ^= gf_mul(row[place], share(given[place], given[i]));
+    }
   }
   return factors;
 }

@@ -12,7 +12,7 @@ inline constexpr unsigned kMostStripes = 256;
 
 // A row of `data` factors for each of `wanted`, which give it from the stripes `given`. Those are `data` different
 // ones.
-std::vector<std::uint8_t> erasure_factors(unsigned data, unsigned parity, std::span<const unsigned> given,
+std::vector<std::uint8_t> erasure_factors(unsigned data, std::span<const unsigned> given,
                                           std::span<const unsigned> wanted);
 
 // Applies such rows on the calling thread.
