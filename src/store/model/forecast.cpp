@@ -9,7 +9,7 @@ namespace headrace {
 namespace store {
 namespace {
 
-// In GB/s, on the H100 machine of docs/performance.md.
+// In GB/s, on the H100 machines of docs/performance.md.
 struct Typical {
   const char* name;
   double thread;
