@@ -95,7 +95,7 @@ def hold_ups(run: Run, folder: Path) -> None:
         lambda turn: shutil.rmtree(folder / f"dcp-{turn}"),
         3,
     )
-    budgets: dict[str, dict[str, int]] = {
+    budgets: dict[str, dict[str, Any]] = {
         "GPU memory stated": {"device_bytes": 2 * run.bytes},
         "only pinned memory": {"device_bytes": 0, "pinned_bytes": 2 * run.bytes},
         "default budgets": {},

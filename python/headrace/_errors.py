@@ -40,7 +40,10 @@ class UnsupportedValueError(Error, TypeError):
     code = "unsupported"
 
 
-_BY_CODE = {kind.code: kind for kind in (NotFoundError, DamagedError, AlreadyExistsError, InvalidArgumentError, WrongPasswordError)}
+_BY_CODE = {
+    kind.code: kind
+    for kind in (NotFoundError, DamagedError, AlreadyExistsError, InvalidArgumentError, WrongPasswordError)
+}
 
 
 def from_code(code: str, message: str) -> Error:

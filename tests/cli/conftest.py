@@ -7,11 +7,11 @@ from helpers import COMMAND
 
 
 class Headrace:
-    """Runs the command in the test's own folder, and checks its exit status."""
+    """Runs the command in the test's own folder, and checks its exit status. None is any but a crash."""
 
     def __call__(self, *words, status=0, prefix=(), **options):
         result = subprocess.run([*prefix, COMMAND, *words], capture_output=True, timeout=240, **options)
-        assert result.returncode == status, result.stderr
+        assert result.returncode == status or (status is None and result.returncode >= 0), result.stderr
         return result
 
     def json(self, *words, **options):

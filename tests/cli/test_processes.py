@@ -3,12 +3,16 @@
 import json
 import os
 import pty
+import random
 import re
+import shutil
 import signal
 import subprocess
 import time
 from pathlib import Path
 
+import numpy as np
+import pytest
 from helpers import COMMAND, MIB, noise, put, survey
 
 
@@ -54,6 +58,48 @@ def test_a_running_save_delays_gc_and_a_killed_one_does_not(headrace):
         process.wait()
     assert headrace.json("gc", "store")["freed_bytes"] > MIB
     assert [os.listdir(f"store/{folder}") for folder in ("leases", "packs", "index", "retired")] == [[]] * 4
+
+
+@pytest.mark.parametrize("protection", [[], ["--encrypt", "--parity", "4+2"]], ids=["plain", "protected"])
+def test_kills_at_random_moments_lose_nothing_that_was_acknowledged(headrace, protection, monkeypatch):
+    monkeypatch.setenv("HEADRACE_PASSWORD", "secret")
+    headrace("init", "store", *protection)
+    chance = random.Random(1)
+    weights = np.random.default_rng(1).normal(size=MIB).astype(np.float16)
+    acknowledged = {}
+
+    def killed(*words):
+        """The moment is counted from when it takes its lease, since it changes nothing before."""
+        leases = set(os.listdir("store/leases"))
+        process = start(words[0], "store", *words[1:])
+        while process.poll() is None and words[0] != "forget" and set(os.listdir("store/leases")) <= leases:
+            time.sleep(0.0002)
+        time.sleep(chance.expovariate(80))
+        process.kill()
+        assert process.wait() in (0, -signal.SIGKILL)
+        return process.returncode != 0
+
+    kills = 0
+    for step in range(6 if protection else 25):
+        weights[step::7] *= 1.001
+        put("tree/own", noise(MIB, step))
+        np.save("tree/weights.npy", weights)
+        if killed("save", "tree", "--name", str(step)):
+            kills += 1
+            headrace("save", "store", "tree", "--name", str(step), "--replace")
+        acknowledged[str(step)] = survey("tree")
+        if step >= 2:
+            del acknowledged[name := chance.choice(sorted(acknowledged))]
+            if killed("forget", name):
+                headrace("forget", "store", name, status=None)
+        kills += killed("gc") + killed("repair")
+
+    assert kills > 0 and headrace.json("gc", "store")["pending_bytes"] == 0
+    assert os.listdir("store/leases") == [] and headrace.json("verify", "store")["snapshots"] == len(acknowledged)
+    for name, tree in acknowledged.items():
+        headrace("restore", "store", name, "out")
+        assert survey("out/tree") == tree
+        shutil.rmtree("out")
 
 
 def test_an_interrupted_restore_leaves_no_partial_file(headrace):

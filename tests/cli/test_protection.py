@@ -45,7 +45,15 @@ def test_an_encrypted_store_shows_nothing_and_restores_all(headrace, device):
 
 @pytest.mark.parametrize(
     "words",
-    [("list",), ("save", "tree"), ("restore", "latest", "out"), ("verify",), ("repair",), ("gc",), ("forget", "latest")],
+    [
+        ("list",),
+        ("save", "tree"),
+        ("restore", "latest", "out"),
+        ("verify",),
+        ("repair",),
+        ("gc",),
+        ("forget", "latest"),
+    ],
 )
 def test_a_wrong_or_missing_password_is_named_and_changes_nothing(headrace, words):
     headrace("save", "store", "tree", *KEY)

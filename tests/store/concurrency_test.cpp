@@ -168,28 +168,58 @@ TEST_F(Concurrency, AReaderOfAForgottenSnapshotReportsNoDamage) {
       [](const Disk&, std::optional<Errc> failure) { EXPECT_EQ(failure.value_or(Errc::not_found), Errc::not_found); });
 }
 
-TEST_F(Concurrency, WritersAndCollectorsRunningFreelyLoseNothing) {
-  open(disk_).init();
+class Crowd : public Concurrency, public testing::WithParamInterface<Protection> {};
+TEST_EACH_PROTECTION(Crowd);
+
+// The disk's clock leaps now and then, so that any of them may be taken for dead at any step.
+TEST_P(Crowd, EightWritersWithReadersAndTwoGcsLoseNothing) {
+  constexpr int kSteps = 5;
+  open(disk_).init(GetParam());
+  std::atomic<int> operations = 0;
+  std::atomic<int> leaps_left = 12;
+  const Disk disk = disk_->handle([&](const MemoryDisk::Operation& operation) {
+    if (operation.writes && ++operations % 200 == 0 && leaps_left-- > 0) disk_->pass_time(1h);
+  });
+  const auto tree_of = [](int writer, int step) { return (writer % 2 == 0 ? "abc" : "xyz")[(writer + step) % 3]; };
+  const auto name_of = [](int writer, int step) { return std::to_string(writer) + '/' + std::to_string(step); };
+  const auto fails_only_by = [](Errc code, const auto& action) {
+    const std::optional<Errc> failure = failure_of(action);
+    EXPECT_EQ(failure.value_or(code), code);
+    return failure.has_value();
+  };
+
   std::atomic<bool> done = false;
   const auto collect = [&] {
-    while (!done) EXPECT_EQ(failure_of([&] { open(disk_).gc(); }), std::nullopt);
+    while (!done) fails_only_by(Errc::lease_lost, [&] { open(disk).gc(); });
   };
-  const auto write = [&](const std::string& series, char tree) {
-    for (int step = 0; step < 12; ++step) {
-      const char now = step % 2 == 1 ? tree : 'b';
-      save(disk_, now, series + '/' + std::to_string(step));
-      open(disk_).keep_last(1, series);
-      EXPECT_EQ(restored_tree(disk_, series + "/latest"), now);
+  const auto read = [&] {
+    for (int turn = 0; !done; ++turn, std::this_thread::yield()) {
+      const int writer = turn % 8;
+      const int step = turn / 8 % kSteps;
+      fails_only_by(Errc::not_found,
+                    [&] { EXPECT_EQ(restored_tree(disk, name_of(writer, step)), tree_of(writer, step)); });
     }
   };
+  const auto write = [&](int writer) {
+    for (int step = 0; step < kSteps; ++step) {
+      while (fails_only_by(Errc::lease_lost, [&] { save(disk, tree_of(writer, step), name_of(writer, step), true); })) {
+      }
+      open(disk).keep_last(1, std::to_string(writer));
+      EXPECT_EQ(restored_tree(disk, name_of(writer, step)), tree_of(writer, step));
+    }
+  };
+  State expected;
   {
-    const std::array collectors = {std::jthread(collect), std::jthread(collect)};
-    for (std::jthread& writer :
-         std::array{std::jthread(write, "x", 'a'), std::jthread(write, "y", 'c'), std::jthread(write, "z", 'a')})
-      writer.join();
+    const std::array others = {std::jthread(collect), std::jthread(collect), std::jthread(read), std::jthread(read)};
+    std::vector<std::jthread> writers;
+    for (int writer = 0; writer < 8; ++writer) {
+      writers.emplace_back(write, writer);
+      expected[name_of(writer, kSteps - 1)] = tree_of(writer, kSteps - 1);
+    }
+    writers.clear();
     done = true;
   }
-  expect_state(disk_, {{"x/11", 'a'}, {"y/11", 'c'}, {"z/11", 'a'}});
+  expect_state(disk_, expected);
 }
 
 }  // namespace

@@ -104,6 +104,20 @@ TEST_P(Crashes, AGcThatRepacksAndMerges) {
   EXPECT_LT(disk_->bytes_in("packs"), size - 45'000);
 }
 
+TEST_P(Crashes, ASaveOfDeltas) {
+  const std::uint64_t whole = save(disk_, 'x', "one").snapshot.stored_bytes;
+  ASSERT_LT(save(disk_->copy(), 'y', "two").snapshot.stored_bytes + 40'000, whole);
+  expect_atomic([&](const Disk& disk) { save(disk, 'y', "two"); }, {{"one", 'x'}}, {{"one", 'x'}, {"two", 'y'}});
+}
+
+TEST_P(Crashes, AGcThatFreesTheBaseOfDeltas) {
+  for (const char tree : {'x', 'y', 'z'}) save(disk_, tree, {tree});
+  open(disk_).forget({"x", "y"});
+  const Contents packs = disk_->files("packs");
+  expect_atomic([&](const Disk& disk) { open(disk).gc(); }, {{"z", 'z'}}, {{"z", 'z'}});
+  for (const auto& [path, bytes] : packs) EXPECT_TRUE(bytes.size() < 70'000 || !disk_->status(path)) << "the base";
+}
+
 // The forgetting stalls before its sync, and a gc acts on what it sees.
 TEST_P(Crashes, AGcDoesNotTrustAForgettingThatIsNotYetDurable) {
   save(disk_, 'a', "one");

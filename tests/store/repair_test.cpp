@@ -19,6 +19,9 @@ class Repairs : public StoreTest, public testing::WithParamInterface<Protection>
     disk->overwrite(path, bytes);
   }
 
+  // Of a repair: the next one finishes what a failure or a power cut there has left.
+  void expect_each_step_safe();
+
   const bool has_parity_ = GetParam().parity != Parity{};
   const State whole_{{"one", 'a'}, {"two", 'b'}};
 };
@@ -116,6 +119,21 @@ TEST_P(Repairs, APowerCutOrAFailureAtAnyStepLeavesWhatTheNextRepairFinishes) {
     if (has_parity_ || path == "config" || path.ends_with("/record") || path.starts_with("index/"))
       flip(disk_, path, 40);
   }
+  expect_each_step_safe();
+}
+
+TEST_P(Repairs, TheSameHoldsAsItDropsAPackThatASaveHasHealed) {
+  const Contents packs = disk_->files("packs");
+  auto [path, bytes] =
+      *std::max_element(packs.begin(), packs.end(), [](auto& a, auto& b) { return a.second.size() < b.second.size(); });
+  std::fill_n(bytes.begin() + 5000, bytes.size() * 3 / 4, std::byte{7});
+  disk_->overwrite(path, bytes);
+  ASSERT_FALSE(open(disk_).verify().lost.empty());
+  save(disk_, 'a', "three");
+  expect_each_step_safe();
+}
+
+void Repairs::expect_each_step_safe() {
   const auto expect_repairable = [&](const Disk& disk) {
     ASSERT_EQ(restored_tree(disk, "one"), 'a');
     disk->pass_time(std::chrono::hours(1));

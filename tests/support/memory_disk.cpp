@@ -2,9 +2,12 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/sizes.hpp"
 
 namespace headrace::test {
 namespace {
+
+constexpr std::uint64_t kBlock = 4096;
 
 std::string parent_of(const std::string& path) { return std::filesystem::path(path).parent_path(); }
 std::string name_of(const std::string& path) { return std::filesystem::path(path).filename(); }
@@ -26,6 +29,12 @@ struct MemoryDisk::Node {
 
   [[nodiscard]] const Children& children() const { return states.back(); }
 
+  [[nodiscard]] std::uint64_t blocks() const {
+    std::uint64_t count = folder ? 1 : divide_up(bytes.size(), kBlock);
+    for (const auto& [name, child] : children()) count += child->blocks();
+    return count;
+  }
+
   bool folder = false;
   std::int64_t modified = 0;
   Bytes bytes;
@@ -38,6 +47,7 @@ struct MemoryDisk::Shared {
   std::mutex mutex;
   std::shared_ptr<Node> root;
   std::int64_t now = 0;
+  std::optional<std::uint64_t> most_blocks;
 };
 
 class MemoryDisk::MemoryInput final : public Input {
@@ -66,6 +76,8 @@ class MemoryDisk::MemoryOutput final : public Output {
 
   void append(ByteView bytes) override {
     const auto lock = disk_.begin("append", path_, true);
+    const std::uint64_t size = node_->bytes.size();
+    disk_.require_room(path_, divide_up(size + bytes.size(), kBlock) - divide_up(size, kBlock));
     node_->bytes.insert(node_->bytes.end(), bytes.begin(), bytes.end());
   }
   void finish() override {
@@ -100,6 +112,16 @@ std::shared_ptr<MemoryDisk> MemoryDisk::copy(Survivors survivors, std::uint64_t 
 void MemoryDisk::pass_time(std::chrono::seconds time) {
   const std::lock_guard lock(shared_->mutex);
   shared_->now += time.count();
+}
+
+void MemoryDisk::leave_room(std::uint64_t bytes) {
+  const std::lock_guard lock(shared_->mutex);
+  shared_->most_blocks = shared_->root->blocks() + bytes / kBlock;
+}
+
+void MemoryDisk::require_room(const std::string& path, std::uint64_t blocks) const {
+  if (shared_->most_blocks && shared_->root->blocks() + blocks > *shared_->most_blocks)
+    fail_system("write", path, ENOSPC);
 }
 
 std::map<std::string, Bytes> MemoryDisk::files(const std::string& folder) const {
@@ -182,6 +204,7 @@ std::unique_ptr<store::Disk::Output> MemoryDisk::create(const std::string& path)
 void MemoryDisk::make_folder(const std::string& path) {
   const auto lock = begin("make_folder", path, true);
   if (find(path)) return;
+  require_room(path, 1);
   const auto folder = std::make_shared<Node>(Node{true, shared_->now});
   path.empty() ? void(shared_->root = folder) : link(path, folder);
 }

@@ -37,6 +37,8 @@ class MemoryDisk final : public store::Disk {
   [[nodiscard]] std::shared_ptr<MemoryDisk> copy(Survivors survivors = Survivors::all, std::uint64_t seed = 0) const;
 
   void pass_time(std::chrono::seconds time);
+  // From now on there is room for only this much more. Files and folders take whole blocks of 4 KiB.
+  void leave_room(std::uint64_t bytes);
   // Every file, by its path.
   [[nodiscard]] std::map<std::string, Bytes> files(const std::string& folder = {}) const;
   [[nodiscard]] std::uint64_t bytes_in(const std::string& folder) const;
@@ -63,6 +65,7 @@ class MemoryDisk final : public store::Disk {
   [[nodiscard]] std::shared_ptr<Node> find(const std::string& path) const;
   [[nodiscard]] std::shared_ptr<Node> require(const std::string& path) const;
   void link(const std::string& path, const std::shared_ptr<Node>& node);
+  void require_room(const std::string& path, std::uint64_t blocks) const;
   void move(const std::string& from, const std::string& to, bool replace);
 
   std::string location_ = "/in/memory";

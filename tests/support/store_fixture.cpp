@@ -1,5 +1,7 @@
 #include "support/store_fixture.hpp"
 
+#include "formats/npy.hpp"
+
 namespace headrace::test {
 
 namespace fs = std::filesystem;
@@ -24,8 +26,13 @@ StoreTest::StoreTest() {
     put_file(source(tree) / "common", common);
     put_file(source(tree) / "sub/own", repeated(random_bytes(15'000, tree), 2));
     if (tree != 'b') put_file(source(tree) / "sub/pair", of_a_and_c);
-    contents_[tree] = read_contents(source(tree).parent_path());
   }
+  Bytes numbers = random_bytes(72'000, 3);
+  for (const char tree : {'x', 'y', 'z'}) {
+    for (std::size_t i = tree; i < numbers.size(); i += 6) numbers[i] ^= std::byte{1};
+    put_file(source(tree) / "weights.npy", joined({formats::npy_header(DType::uint16, {numbers.size() / 2}), numbers}));
+  }
+  for (const char tree : std::string("abcxyz")) contents_[tree] = read_contents(source(tree).parent_path());
 }
 
 Store StoreTest::open(std::shared_ptr<MemoryDisk> disk) {

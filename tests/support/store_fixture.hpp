@@ -28,14 +28,14 @@ std::string name_protection(const testing::TestParamInfo<Protection>& info);
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(Protection{}, kEncrypted, kWithParity, kEncryptedWithParity), \
                            name_protection)
 
-// A store in memory, and three small trees on disk that share some of their files.
+// A store in memory, and small trees on disk. 'a', 'b' and 'c' share some of their files. 'x', 'y' and 'z' hold one
+// array that changes little, so that the later ones are saved as deltas.
 class StoreTest : public testing::Test {
  protected:
   StoreTest();
 
   static Store open(std::shared_ptr<MemoryDisk> disk);
 
-  // `tree` is 'a', 'b' or 'c'.
   SaveReport save(const std::shared_ptr<MemoryDisk>& disk, char tree, const std::string& name,
                   bool replace = false) const;
   // Which tree the snapshot restores as exactly, or '?'.

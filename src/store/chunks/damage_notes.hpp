@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/file.hpp"
-#include "store/disk/disk.hpp"
+#include "store/chunks/pack.hpp"
 #include "store/disk/layout.hpp"
 
 // Whoever finds damage in a pack leaves a note, so that saves rely on it no more and gc replaces it. A note that is
@@ -13,7 +13,8 @@ namespace headrace::store {
 
 // The IDs of the packs.
 inline std::set<std::string> read_damage_notes(Disk& disk) {
-  const std::vector<std::string> ids = disk.list(kDamaged);
+  std::vector<std::string> ids = disk.list(kDamaged);
+  std::erase_if(ids, [](const std::string& name) { return !PackName::parse(name); });
   return {ids.begin(), ids.end()};
 }
 

@@ -100,8 +100,9 @@ class PosixDisk final : public Disk {
 
   std::vector<std::string> list(const std::string& folder) override {
     try {
-      return PosixFile::open(at(folder), O_RDONLY | O_DIRECTORY).children();
+      return PosixFile::open(at(folder), folder.empty() ? O_RDONLY | O_DIRECTORY : kOpenFolder).children();
     } catch (const Error& error) {
+      refuse_symlink(folder);
       if (error.code() != Errc::not_found && status(folder).value_or(Status{}).folder) throw;
       return {};
     }
@@ -121,7 +122,7 @@ class PosixDisk final : public Disk {
     const std::string full = at(path);
     if (::mkdir(full.c_str(), access.mode & 0777) != 0) {
       if (errno != EEXIST) fail_system("create", full);
-      return;
+      return refuse_symlink(path);
     }
     // Another process may have removed it already.
     succeeds_unless(Errc::not_found, [&] { access.grant(PosixFile::open(full, kOpenFolder), 02777); });
@@ -155,6 +156,14 @@ class PosixDisk final : public Disk {
 
  private:
   [[nodiscard]] std::string at(const std::string& path) const { return join_path(root_, path); }
+
+  // Every folder is listed or made before anything in it is changed. So a store from a stranger cannot lead a gc, or a
+  // reader's note, to other files.
+  void refuse_symlink(const std::string& folder) const {
+    struct stat status {};
+    if (folder.empty() || ::lstat(at(folder).c_str(), &status) != 0 || !S_ISLNK(status.st_mode)) return;
+    fail(Errc::not_a_store, "{} is a symlink, which a folder in a store may not be; move it away", at(folder));
+  }
 
   // All that is made in a store gets the owner, group and mode of its first subfolder, whoever makes it and with
   // whatever umask. A store holds copies of private files, so that subfolder is closed to others, and to the group too

@@ -23,7 +23,7 @@ namespace headrace {
 namespace store {
 namespace {
 
-// Rescued this much at a time, so that gc needs little free space to make more.
+// Rescued at most this much at a time, so that gc needs little free space to make more.
 constexpr std::uint64_t kRescueStep = 512 * kMiB;
 
 struct Verdict {
@@ -196,7 +196,13 @@ class Collector {
       std::vector<const Verdict*> needless;
       // Wholly dead packs go first and alone, since that takes no writing.
       const bool dead = (*next)->live.empty();
-      for (std::uint64_t size = 0; next != packs.end() && size < kRescueStep && (*next)->live.empty() == dead; ++next) {
+      // On a full disk there is only the room that has been made so far, so the first steps are a pack each.
+      const std::uint64_t spent = written_bytes_ + rescuer.written_bytes();
+      const std::uint64_t room = then_delete ? deleted_bytes_ - std::min(deleted_bytes_, spent) : kRescueStep;
+      const std::uint64_t step = std::clamp<std::uint64_t>(room / 2, 1, kRescueStep);
+      for (std::uint64_t size = 0;
+           next != packs.end() && (size == 0 || size + (*next)->live_size <= step) && (*next)->live.empty() == dead;
+           ++next) {
         size += (*next)->live_size;
         if (const std::optional<std::string> reason = rescuer.rescue((*next)->name, (*next)->live)) {
           report_.damaged.push_back({(*next)->name.path(), *reason});
@@ -266,7 +272,7 @@ GcReport Store::gc(DryRun dry_run) const {
   } catch (const Error& error) {
     if (error.code() != Errc::no_space) throw;
     fail(Errc::no_space,
-         "{} has no room to rewrite packs that are partly live; free up to 600 MiB there, or forget more snapshots",
+         "{} has no room to rewrite packs that are partly live; free up to 100 MiB there, or forget more snapshots",
          disk_->location());
   }
   return report;
