@@ -9,6 +9,9 @@ add_executable(headrace_codec_benchmarks codec.cpp)
 target_include_directories(headrace_codec_benchmarks PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(headrace_codec_benchmarks PRIVATE headrace_objects benchmark::benchmark)
 
+add_executable(headrace_fill_store fill_store.cpp)
+target_link_libraries(headrace_fill_store PRIVATE headrace_objects)
+
 add_executable(headrace_file_benchmarks files.cpp)
 target_link_libraries(headrace_file_benchmarks PRIVATE headrace_objects)
 

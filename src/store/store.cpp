@@ -17,12 +17,14 @@ using store::Snapshot;
 
 std::vector<std::string> forget_all(store::Disk& disk, const std::vector<Snapshot>& snapshots, DryRun dry_run) {
   std::vector<std::string> names;
+  std::vector<store::Version> versions;
   std::set<std::string> seen;
   for (const Snapshot& snapshot : snapshots) {
     if (!seen.insert(snapshot.version.key).second) continue;
-    if (dry_run == DryRun::no) store::forget_version(disk, snapshot.version);
+    versions.push_back(snapshot.version);
     names.push_back(snapshot.info.name);
   }
+  if (dry_run == DryRun::no) store::forget_versions(disk, versions);
   return names;
 }
 

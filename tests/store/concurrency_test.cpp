@@ -144,7 +144,7 @@ TEST_F(Concurrency, ALateForgettingSparesANewSnapshotOfTheSameName) {
   const store::Version chosen = store::find_snapshot(*disk_, "one").version;
   open(disk_).forget({"one"});
   EXPECT_LT(save(disk_, 'b', "one").snapshot.sequence, chosen.sequence);
-  store::forget_version(*disk_, chosen);
+  store::forget_versions(*disk_, {chosen});
   expect_state(disk_, {{"one", 'b'}});
 }
 

@@ -106,15 +106,20 @@ class StrictBackend final : public device::HostBackend {
   [[nodiscard]] std::byte* find(ConstSpan span) const {
     const std::lock_guard lock(mutex_);
     auto block = blocks_.upper_bound(span.data());
-    if (block-- == blocks_.begin() || span.data() + span.size() > block->first + block->second.size()) return nullptr;
-    return block->second.data() + (span.data() - block->first);
+    if (block-- == blocks_.begin() || span.data() + span.size() > block->first + block->second.size) return nullptr;
+    return block->second.bytes.get() + (span.data() - block->first);
   }
 
   std::byte* take_memory(std::uint64_t size) override {
     void* pages = ::mmap(nullptr, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) throw std::bad_alloc();
+    // Aligned as a real device's memory is.
+    void* bytes = nullptr;
+    if (::posix_memalign(&bytes, 256, size) != 0) throw std::bad_alloc();
+    Block block{{static_cast<std::byte*>(bytes), std::free}, size};
+    std::fill_n(block.bytes.get(), size, std::byte{0xa5});
     const std::lock_guard lock(mutex_);
-    blocks_.emplace(static_cast<std::byte*>(pages), Bytes(size, std::byte{0xa5}));
+    blocks_.emplace(static_cast<std::byte*>(pages), std::move(block));
     return static_cast<std::byte*>(pages);
   }
 
@@ -124,8 +129,13 @@ class StrictBackend final : public device::HostBackend {
     ::munmap(memory, size);
   }
 
+  struct Block {
+    std::unique_ptr<std::byte, void (*)(void*)> bytes;
+    std::uint64_t size;
+  };
+
   mutable std::mutex mutex_;
-  mutable std::map<const std::byte*, Bytes> blocks_;
+  mutable std::map<const std::byte*, Block> blocks_;
   mutable std::vector<std::weak_ptr<const StrictBackend>> peers_;  // Whose memory its commands may reach too.
   std::mt19937 random_{1};
 };

@@ -1,6 +1,10 @@
 /* The types and the operations from which the functions of <shmem.h> are made. No macro here is for programs to use. */
 #ifndef HEADRACE_SHMEM_TABLES_H
 #define HEADRACE_SHMEM_TABLES_H
+
+/* C++ has these only as an extension, of which a pedantic compiler would warn at every use. */
+__extension__ typedef float _Complex headrace_shmem_complexf;  /* NOLINT(modernize-use-using) */
+__extension__ typedef double _Complex headrace_shmem_complexd; /* NOLINT(modernize-use-using) */
 #pragma GCC system_header
 
 /* clang-format off */
@@ -13,7 +17,7 @@
                                              X(F, _ulonglong, unsigned long long)
 #define HEADRACE_SHMEM_REAL(X, F)            X(F, _float, float) X(F, _double, double)
 #define HEADRACE_SHMEM_LONG_DOUBLE(X, F)     X(F, _longdouble, long double)
-#define HEADRACE_SHMEM_COMPLEX(X, F)         X(F, _complexf, float _Complex) X(F, _complexd, double _Complex)
+#define HEADRACE_SHMEM_COMPLEX(X, F)         X(F, _complexf, headrace_shmem_complexf) X(F, _complexd, headrace_shmem_complexd)
 #define HEADRACE_SHMEM_SHORT(X, F)           X(F, _short, short)
 #define HEADRACE_SHMEM_USHORT(X, F)          X(F, _ushort, unsigned short)
 /* Other names for the types above. */

@@ -53,11 +53,13 @@ Snapshot read_version(Disk& disk, const Version& version) {
 bool older(const Version& a, const Version& b) { return std::tie(a.sequence, a.key) < std::tie(b.sequence, b.key); }
 
 // A witness appears after its version and goes before it, so one that is still there after a vain look proves a loss.
-std::vector<Version> lost_versions(Disk& disk, std::string_view prefix) {
+std::vector<Version> lost_versions(Disk& disk, std::string_view prefix, const std::vector<std::string>& witnesses) {
   std::vector<Version> lost;
-  for (const std::string& witness : disk.list(kPublished)) {
+  for (auto next = std::lower_bound(witnesses.begin(), witnesses.end(), prefix);
+       next != witnesses.end() && next->starts_with(prefix); ++next) {
+    const std::string& witness = *next;
     const std::string key = witness.substr(0, witness.find('.'));
-    if (!key.starts_with(prefix) || !is_key(key) || key == witness) continue;
+    if (!is_key(key) || key == witness) continue;
     const std::optional<Version> version = parse_version(key, std::string_view(witness).substr(key.size() + 1));
     if (version && !disk.status(version->path()) && disk.status(version->witness_path())) lost.push_back(*version);
   }
@@ -74,7 +76,7 @@ std::vector<Version> current_versions(Disk& disk, std::string_view prefix) {
   for (const std::string& key : list_keys(disk, prefix)) {
     for (const Version& version : list_version_folders(disk, key)) offer(version);
   }
-  for (const Version& version : lost_versions(disk, prefix)) offer(version);
+  for (const Version& version : lost_versions(disk, prefix, disk.list(kPublished))) offer(version);
   std::vector<Version> versions;
   versions.reserve(by_key.size());
   for (const auto& [key, version] : by_key) versions.push_back(version);
@@ -122,9 +124,11 @@ std::vector<Version> list_version_folders(Disk& disk, const std::string& key) {
   return versions;
 }
 
-std::vector<Version> list_versions(Disk& disk, const std::string& key) {
+std::vector<Version> list_versions(Disk& disk, const std::string& key, const std::vector<std::string>* witnesses) {
   std::vector<Version> versions = list_version_folders(disk, key);
-  for (const Version& lost : lost_versions(disk, key)) versions.push_back(lost);
+  const std::vector<std::string> listed = witnesses == nullptr ? disk.list(kPublished) : std::vector<std::string>();
+  for (const Version& lost : lost_versions(disk, key, witnesses == nullptr ? listed : *witnesses))
+    versions.push_back(lost);
   std::sort(versions.begin(), versions.end());
   return versions;
 }

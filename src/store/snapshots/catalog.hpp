@@ -39,9 +39,11 @@ struct Snapshot : Record {
 
 // Those of one series, or with an empty prefix of all.
 std::vector<std::string> list_keys(Disk& disk, std::string_view prefix = {});
-// In order of rank. The first gives only those that have a folder; the second also those that have lost it.
+// In order of rank. The first gives only those that have a folder; the second also those that have lost it, which
+// takes a listing of all the witnesses, unless it is given one.
 std::vector<Version> list_version_folders(Disk& disk, const std::string& key);
-std::vector<Version> list_versions(Disk& disk, const std::string& key);
+std::vector<Version> list_versions(Disk& disk, const std::string& key,
+                                   const std::vector<std::string>* witnesses = nullptr);
 // The greatest version of each name in a series, oldest first, without reading any record.
 std::vector<Version> list_series(Disk& disk, const Name& member);
 

@@ -85,6 +85,19 @@ bool try_to_publish(Disk& disk, Lease& lease, const Version& version, bool first
   return true;
 }
 
+void forget_version(Disk& disk, const Version& version, const std::vector<std::string>& witnesses) {
+  const std::vector<Version> versions = list_versions(disk, version.key, &witnesses);
+  // Once it has gone the name starts afresh, so what is there now may rank lower and yet be newer.
+  if (!std::binary_search(versions.begin(), versions.end(), version)) {
+    return sync_if_there(disk, join_path(kSnapshots, version.key));
+  }
+  // The least first, so that a version that was replaced never comes back.
+  for (const Version& each : versions) {
+    if (each <= version) bury(disk, each);
+  }
+  tidy_key(disk, version.key);
+}
+
 [[noreturn]] void fail_in_use(Disk& disk, const Name& name) {
   fail(Errc::already_exists, "{} already has a snapshot '{}'; choose another name, or ask to replace it (--replace)",
        disk.location(), name.text());
@@ -157,17 +170,9 @@ void publish(Disk& disk, Lease& lease, const Name& wanted, bool replace, Record&
   }
 }
 
-void forget_version(Disk& disk, const Version& version) {
-  const std::vector<Version> versions = list_versions(disk, version.key);
-  // Once it has gone the name starts afresh, so what is there now may rank lower and yet be newer.
-  if (!std::binary_search(versions.begin(), versions.end(), version)) {
-    return sync_if_there(disk, join_path(kSnapshots, version.key));
-  }
-  // The least first, so that a version that was replaced never comes back.
-  for (const Version& each : versions) {
-    if (each <= version) bury(disk, each);
-  }
-  tidy_key(disk, version.key);
+void forget_versions(Disk& disk, const std::vector<Version>& versions) {
+  const std::vector<std::string> witnesses = disk.list(kPublished);
+  for (const Version& version : versions) forget_version(disk, version, witnesses);
 }
 
 void tidy_snapshots(Disk& disk) {

@@ -20,8 +20,8 @@ Timestamp now();
 // `replace`, exactly one succeeds. Fills in the name, making a label where there is none, and the sequence number.
 void publish(Disk& disk, Lease& lease, const Name& name, bool replace, Record& record);
 
-// Forgets this version and those that it replaced, but not one that has replaced it since.
-void forget_version(Disk& disk, const Version& version);
+// Forgets each of these and those that it replaced, but not one that has replaced it since.
+void forget_versions(Disk& disk, const std::vector<Version>& versions);
 
 // Makes every replacing and forgetting that can be seen durable, and clears away what those that were cut short left.
 void tidy_snapshots(Disk& disk);
