@@ -29,7 +29,7 @@ StoreTest::StoreTest() {
   }
   Bytes numbers = random_bytes(72'000, 3);
   for (const char tree : {'x', 'y', 'z'}) {
-    for (std::size_t i = tree; i < numbers.size(); i += 6) numbers[i] ^= std::byte{1};
+    for (auto i = static_cast<std::size_t>(tree - 'x'); i < numbers.size(); i += 6) numbers[i] ^= std::byte{1};
     put_file(source(tree) / "weights.npy", joined({formats::npy_header(DType::uint16, {numbers.size() / 2}), numbers}));
   }
   for (const char tree : std::string("abcxyz")) contents_[tree] = read_contents(source(tree).parent_path());
