@@ -25,6 +25,7 @@ add_executable(headrace_tests
 )
 add_subdirectory(flow)
 add_subdirectory(formats)
+add_subdirectory(fuzz)
 add_subdirectory(kernels)
 add_subdirectory(store)
 target_link_libraries(headrace_tests PRIVATE headrace_test_support headrace_objects)

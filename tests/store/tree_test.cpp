@@ -1,10 +1,11 @@
 #include <map>
+#include <set>
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include "kernels/host/blake3.hpp"
-#include "store/tree/entry.hpp"
+#include "store/tree/browse.hpp"
 #include "support/data.hpp"
 
 namespace headrace::test {
@@ -25,6 +26,15 @@ class Trees : public testing::Test {
     store::FolderBuilder builder(put_);
     for (const Entry& entry : entries) builder.add(entry);
     return builder.finish();
+  }
+
+  // Each level holds the one below twice, and the lowest holds one file.
+  Ref doubling_folders(int levels, const Ref& content) {
+    Ref folder = build_folder({{.name = "file", .content = content}});
+    for (int level = 0; level < levels; ++level) {
+      folder = build_folder({{"a", EntryKind::folder, {}, folder}, {"b", EntryKind::folder, {}, folder}});
+    }
+    return folder;
   }
 
   Ref random_chunk() { return {load<Digest>(random_bytes(32, random_()).data()), 1 + random_() % 131072, Ref::kChunk}; }
@@ -133,6 +143,61 @@ TEST_F(Trees, GarbledFoldersAreRefusedOrHarmless) {
     refused += failure_of(reading) ? 1 : 0;
   }
   EXPECT_GT(refused, 1000);
+}
+
+TEST_F(Trees, OnlyAnArrayHasANameLongerThanAPath) {
+  const auto reading = [&](std::size_t size, EntryKind kind) {
+    const Entry entry{.name = std::string(size, 'n'), .kind = kind, .sharding = {DType::uint8, {0}, {}}};
+    return failure_of([&] { store::read_folder(get_, build_folder({entry})); });
+  };
+  EXPECT_EQ(reading(4096, EntryKind::folder), std::nullopt);
+  EXPECT_EQ(reading(4097, EntryKind::folder), Errc::damaged);
+  EXPECT_EQ(reading(4097, EntryKind::array), std::nullopt);
+}
+
+TEST_F(Trees, TheChunksOfWhatIsSharedAreWalkedOnce) {
+  Ref list{put_(Bytes(1)), 1, Ref::kChunk};
+  for (int level = 0; level < 20; ++level) list = build_list({list, list, list, list});
+  std::set<Digest> visited;
+  int visits = 0;
+  store::walk_chunks(get_, doubling_folders(100, list), [&](const Ref& ref) {
+    visited.insert(ref.hash);
+    if (++visits > 1000) throw std::logic_error("it takes every path");
+  });
+  EXPECT_EQ(visited.size(), chunks_.size());
+}
+
+TEST_F(Trees, ATreeWithMorePathsThanAWalkCouldTakeIsSoonRefused) {
+  const Ref root = doubling_folders(31, {});
+  int paths = 0;
+  const auto count = [&](const auto&... /*path*/) {
+    if (++paths > 100'000) throw std::logic_error("it goes on");
+  };
+  EXPECT_EQ(failure_of([&] { store::walk_tree(get_, root, count); }), Errc::unsupported);
+  EXPECT_EQ(failure_of([&] { store::diff_trees(get_, root, {}, count); }), Errc::unsupported);
+  EXPECT_EQ(failure_of([&] { store::diff_trees(get_, {}, root, count); }), Errc::unsupported);
+}
+
+TEST_F(Trees, ATreeThatRepeatsItselfWithinTheLimitIsWalkedWhole) {
+  std::set<std::string> paths;
+  store::walk_tree(get_, doubling_folders(14, {}),
+                   [&](const std::string& path, const Entry& /*entry*/) { paths.insert(path); });
+  EXPECT_EQ(paths.size(), 3 * (1 << 14) - 2);
+  EXPECT_EQ(*paths.rbegin(), "b/b/b/b/b/b/b/b/b/b/b/b/b/b/file");
+}
+
+// Rows beside columns: a sweep along either dimension would compare a billion pairs.
+TEST(Shardings, AnyLayoutIsCheckedInLinearTime) {
+  constexpr std::uint64_t kSide = 50'000;
+  store::Sharding sharding{DType::uint8, {kSide, 2 * kSide}, {}};
+  for (std::uint64_t row = 0; row < kSide; ++row) sharding.shards.push_back({{row, 0}, {1, kSide}});
+  for (std::uint64_t column = kSide; column < 2 * kSide; ++column) sharding.shards.push_back({{0, column}, {kSide, 1}});
+  EXPECT_EQ(sharding.fault(), std::nullopt);
+  // The volumes still add up.
+  --sharding.shards.back().offset[1];
+  EXPECT_EQ(sharding.fault(), "its shards overlap or leave a gap");
+  sharding.shards.pop_back();
+  EXPECT_EQ(sharding.fault(), "its shards overlap or leave a gap");
 }
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include "store/tree/browse.hpp"
 
-#include "base/file.hpp"
+#include <map>
+
+#include "base/error.hpp"
 
 namespace headrace::store {
 namespace {
@@ -11,13 +13,79 @@ Ref entries_of(const Entry* entry) {
   return entry != nullptr && entry->kind == EntryKind::folder ? entry->content : Ref{};
 }
 
-void walk(const GetChunk& get, const Ref& folder, const std::string& prefix, std::size_t depth, const Visit& visit) {
-  for (const Entry& entry : read_folder(get, folder)) {
-    const std::string path = join_path(prefix, entry.name);
-    visit(path, entry);
-    if (entry.kind == EntryKind::folder) walk(get, entry.content, path, descend(depth), visit);
+// With fewer, counting would cost more than it could save.
+constexpr std::uint64_t kMostUncountedRepeats = 1 << 14;
+
+std::uint64_t count_entries(const GetChunk& get, const Ref& folder, std::size_t depth,
+                            std::map<Ref, std::uint64_t>& counted) {
+  if (const auto known = counted.find(folder); known != counted.end()) return known->second;
+  std::uint64_t count = 0;
+  std::vector<Ref> inner;
+  // The walk itself reports damage, when it gets there.
+  damage_in([&] {
+    for (const Entry& entry : read_folder(get, folder)) {
+      ++count;
+      if (entry.kind == EntryKind::folder) inner.push_back(entry.content);
+    }
+  });
+  for (const Ref& each : inner) {
+    count += count_entries(get, each, descend(depth), counted);
+    if (count > kMostEntries) fail(Errc::unsupported, "the snapshot holds more than {} entries", kMostEntries);
   }
+  return counted[folder] = count;
 }
+
+// Adds a name to a path for as long as it lives. A path for each level would take memory as the square of the depth.
+class Step {
+ public:
+  Step(std::string& path, const std::string& name) : path_(path), size_before_(path.size()) {
+    path.append(path.empty() ? "" : "/").append(name);
+  }
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+  ~Step() { path_.resize(size_before_); }
+
+ private:
+  std::string& path_;
+  const std::size_t size_before_;
+};
+
+struct EntryWalk {
+  void walk(const Ref& folder, std::size_t depth) {
+    for (const Entry& entry : folders.read(folder)) {
+      const Step step(path, entry.name);
+      visit(path, entry);
+      if (entry.kind == EntryKind::folder) walk(entry.content, descend(depth));
+    }
+  }
+
+  FolderReader folders;
+  const Visit& visit;
+  std::string path = {};
+};
+
+struct ChunkWalk {
+  void walk_content(const Ref& content) {
+    walk_list(get, content, [&](const Ref& ref) {
+      if (ref.level != Ref::kHole) visit(ref);
+      return ref.is_node() && nodes.insert(ref).second;
+    });
+  }
+
+  void walk_folder(const Ref& folder, std::size_t depth) {
+    if (!folders.insert(folder).second) return;
+    walk_content(folder);
+    for (const Entry& entry : read_folder(get, folder)) {
+      entry.kind == EntryKind::folder ? walk_folder(entry.content, descend(depth)) : walk_content(entry.content);
+    }
+  }
+
+  const GetChunk& get;
+  const std::function<void(const Ref&)>& visit;
+  // Apart, because the same bytes may be a folder in one place and a file in another.
+  std::set<Ref> folders = {};
+  std::set<Ref> nodes = {};
+};
 
 std::optional<ChangeKind> compare(const Entry* from, const Entry* to) {
   if (from == nullptr) return ChangeKind::added;
@@ -28,37 +96,49 @@ std::optional<ChangeKind> compare(const Entry* from, const Entry* to) {
   return std::nullopt;
 }
 
-void diff(const GetChunk& get, const Ref& from_folder, const Ref& to_folder, const std::string& prefix,
-          std::size_t depth, const std::function<void(const Change&)>& report) {
-  const std::vector<Entry> before = read_folder(get, from_folder);
-  const std::vector<Entry> after = read_folder(get, to_folder);
-  for (std::size_t i = 0, j = 0; i < before.size() || j < after.size();) {
-    const int order = i == before.size() ? 1 : j == after.size() ? -1 : before[i].name.compare(after[j].name);
-    const std::string path = join_path(prefix, order <= 0 ? before[i].name : after[j].name);
-    const Entry* from = order <= 0 ? &before[i++] : nullptr;
-    const Entry* to = order >= 0 ? &after[j++] : nullptr;
-    if (const std::optional<ChangeKind> kind = compare(from, to)) report({path, *kind});
-    if (entries_of(from) != entries_of(to)) diff(get, entries_of(from), entries_of(to), path, descend(depth), report);
+struct Diff {
+  void walk(const Ref& from_folder, const Ref& to_folder, std::size_t depth) {
+    const std::vector<Entry> before = from_folders.read(from_folder);
+    const std::vector<Entry> after = to_folders.read(to_folder);
+    for (std::size_t i = 0, j = 0; i < before.size() || j < after.size();) {
+      const int order = i == before.size() ? 1 : j == after.size() ? -1 : before[i].name.compare(after[j].name);
+      const Step step(path, order <= 0 ? before[i].name : after[j].name);
+      const Entry* from = order <= 0 ? &before[i++] : nullptr;
+      const Entry* to = order >= 0 ? &after[j++] : nullptr;
+      if (const std::optional<ChangeKind> kind = compare(from, to)) report({path, *kind});
+      if (entries_of(from) != entries_of(to)) walk(entries_of(from), entries_of(to), descend(depth));
+    }
   }
-}
+
+  FolderReader from_folders;
+  FolderReader to_folders;
+  const std::function<void(const Change&)>& report;
+  std::string path = {};
+};
 
 }  // namespace
 
-void walk_tree(const GetChunk& get, const Ref& folder, const Visit& visit) { walk(get, folder, {}, 0, visit); }
+std::vector<Entry> FolderReader::read(const Ref& folder) {
+  std::vector<Entry> entries = read_folder(get_, folder);
+  if (!counted_ && !seen_.insert(folder).second && (repeated_entries_ += entries.size()) > kMostUncountedRepeats) {
+    seen_.clear();
+    std::map<Ref, std::uint64_t> counted;
+    count_entries(get_, root_, 0, counted);
+    counted_ = true;
+  }
+  return entries;
+}
+
+void walk_tree(const GetChunk& get, const Ref& folder, const Visit& visit) {
+  EntryWalk{{get, folder}, visit}.walk(folder, 0);
+}
 
 void walk_chunks(const GetChunk& get, const Ref& folder, const std::function<void(const Ref&)>& visit) {
-  const auto walk_content = [&](const Ref& content) {
-    walk_list(get, content, [&](const Ref& ref) {
-      if (ref.level != Ref::kHole) visit(ref);
-      return true;
-    });
-  };
-  walk_content(folder);
-  walk_tree(get, folder, [&](const std::string& /*path*/, const Entry& entry) { walk_content(entry.content); });
+  ChunkWalk{get, visit}.walk_folder(folder, 0);
 }
 
 void diff_trees(const GetChunk& get, const Ref& from, const Ref& to, const std::function<void(const Change&)>& report) {
-  diff(get, from, to, {}, 0, report);
+  Diff{{get, from}, {get, to}, report}.walk(from, to, 0);
 }
 
 }  // namespace headrace::store

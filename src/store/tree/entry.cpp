@@ -15,6 +15,9 @@ constexpr std::uint64_t kLinked = 1;
 constexpr std::uint64_t kStamped = 2;
 constexpr std::uint64_t kHasAttributes = 4;
 
+// Of all but arrays. No system call takes a longer path, and a walk holds a name for each level.
+constexpr std::size_t kLongestName = 4096;
+
 // The stored numbers are those of the enumerators.
 static_assert(static_cast<int>(EntryKind::file) == 0 && static_cast<int>(EntryKind::array) == 8);
 
@@ -70,7 +73,8 @@ Entry decode_entry(Decoder& decoder) {
   }
   entry.kind = static_cast<EntryKind>(kind);
   decoder.require(entry.kind == EntryKind::array ||
-                  (entry.name != "." && entry.name != ".." && entry.name.find('/') == std::string::npos));
+                  (entry.name != "." && entry.name != ".." && entry.name.find('/') == std::string::npos &&
+                   entry.name.size() <= kLongestName));
   Metadata& metadata = entry.metadata;
   metadata.mode = static_cast<std::uint32_t>(decoder.number(07777));
   metadata.uid = decoder.number32();

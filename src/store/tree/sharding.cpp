@@ -1,12 +1,18 @@
 #include "store/tree/sharding.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
+#include "base/token.hpp"
 #include "formats/dtype.hpp"
+#include "kernels/host/blake3.hpp"
 
 namespace headrace::store {
 namespace {
+
+// A sweep can say which shards overlap, but some layouts make it compare nearly every pair.
+constexpr std::uint64_t kComparisonsForEachShard = 16;
 
 void encode_numbers(Encoder& encoder, const Shape& shape) {
   for (const std::uint64_t number : shape) encoder.number(number);
@@ -28,6 +34,30 @@ std::size_t most_divided_dimension(const std::vector<Box>& shards) {
     best = std::max(best, {std::unique(starts.begin(), starts.end()) - starts.begin(), d});
   }
   return best.second;
+}
+
+// Takes linear time, whatever the layout. Each place along each dimension gets a random number modulo a prime, and a
+// box weighs the product of the differences between its ends. Weights add up as volumes do, and as polynomials those of
+// the shards equal the array's only if they cover it once. So a wrong answer has a chance of at most rank / 2^61.
+bool covers_once(const Sharding& sharding) {
+  __extension__ using Wide = unsigned __int128;
+  static constexpr std::uint64_t kPrime = (std::uint64_t{1} << 61) - 1;
+  Blake3Key key{};
+  fill_randomly(std::as_writable_bytes(std::span(key)));
+  const auto number_at = [&](std::uint64_t dimension, std::uint64_t place) {
+    const std::array where{dimension, place};
+    return load<std::uint64_t>(blake3::hash(std::as_bytes(std::span(where)), key).bytes.data()) % kPrime;
+  };
+  const auto weigh = [&](const Box& box) {
+    Wide weight = 1;
+    for (std::size_t d = 0; d < box.shape.size(); ++d) {
+      weight = weight * (kPrime + number_at(d, box.offset[d] + box.shape[d]) - number_at(d, box.offset[d])) % kPrime;
+    }
+    return weight;
+  };
+  Wide total = 0;
+  for (const Box& shard : sharding.shards) total += weigh(shard);
+  return total % kPrime == weigh({Shape(sharding.shape.size()), sharding.shape});
 }
 
 }  // namespace
@@ -60,8 +90,12 @@ std::optional<std::string> Sharding::fault() const {
     const std::size_t d = most_divided_dimension(shards);
     std::vector<Box> sorted = shards;
     std::sort(sorted.begin(), sorted.end(), [&](const Box& a, const Box& b) { return a.offset[d] < b.offset[d]; });
+    std::uint64_t comparisons_left = kComparisonsForEachShard * shards.size();
     for (auto a = sorted.begin(); a != sorted.end(); ++a) {
       for (auto b = a + 1; b != sorted.end() && b->offset[d] < a->offset[d] + a->shape[d]; ++b) {
+        if (comparisons_left-- == 0) {
+          return covers_once(*this) ? std::nullopt : std::optional<std::string>("its shards overlap or leave a gap");
+        }
         if (!a->overlap(*b)) continue;
         return fmt::format("its shards at {} and {} overlap", formats::format_shape(a->offset),
                            formats::format_shape(b->offset));
