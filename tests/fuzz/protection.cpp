@@ -28,7 +28,7 @@ struct Edit {
 };
 
 // Gives where.
-std::size_t apply(const Edit& edit, Bytes& file) {
+std::size_t apply_edit(const Edit& edit, Bytes& file) {
   const std::size_t at = edit.word % (file.size() / 8) * 8;
   const std::uint64_t word = load<std::uint64_t>(&file[at]) ^ edit.mask;
   std::memcpy(&file[at], &word, sizeof word);
@@ -67,7 +67,7 @@ bool read_encrypted(ByteView input) {
   test::MemoryDisk disk;
   disk.make_folder("");
   Bytes stored = write_through(disk, encrypt_into(disk.create("file"), {}), contents);
-  while (!choices.rest().empty()) apply(choices.next<Edit>(), stored);
+  while (!choices.rest().empty()) apply_edit(choices.next<Edit>(), stored);
   const auto file = decrypt_from(reopen(disk, stored, trial), {}, "file");
   check(gives(*file, trial, contents) && file->size() == contents.size(), "what decrypts is what was written");
   return true;
@@ -87,7 +87,7 @@ bool read_striped(ByteView input) {
   bool forged = false;
   while (!choices.rest().empty()) {
     const auto edit = choices.next<Edit>();
-    const std::size_t number = apply(edit, stored) / kParityBlock;
+    const std::size_t number = apply_edit(edit, stored) / kParityBlock;
     damaged_stripes.insert(number / count_rows(trial.size, parity));
     if (edit.forges % 2 == 0) continue;
     std::byte* const block = &stored[number * kParityBlock];

@@ -8,6 +8,7 @@ namespace headrace::fuzz {
 namespace {
 
 using namespace flow;
+using flow::Array;
 
 // It knows a kernel of each kind by name, and has no devices.
 class IdleRuntime final : public Runtime {

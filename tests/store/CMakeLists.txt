@@ -12,6 +12,7 @@ target_sources(headrace_tests PRIVATE
   password_test.cpp
   protection_test.cpp
   repair_test.cpp
+  run_test.cpp
   save_test.cpp
   stranger_test.cpp
   tree_test.cpp

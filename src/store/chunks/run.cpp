@@ -32,6 +32,16 @@ std::uint64_t bucket_check(std::uint64_t bucket, std::span<const RunEntry> entri
   return check;
 }
 
+// Look-ups would miss an entry that is out of place, and a merge would misplace others after it.
+bool belong_in(std::uint64_t bucket, std::uint64_t buckets, std::span<const RunEntry> entries) {
+  const auto by_hash = [](const RunEntry& a, const RunEntry& b) {
+    return std::memcmp(&a.slot.hash, &b.slot.hash, sizeof(Digest)) < 0;
+  };
+  return entries.empty() || (std::is_sorted(entries.begin(), entries.end(), by_hash) &&
+                             bucket_of(entries.front().slot.hash, buckets) == bucket &&
+                             bucket_of(entries.back().slot.hash, buckets) == bucket);
+}
+
 std::uint64_t count_chunks(const std::vector<PackSummary>& packs) {
   std::uint64_t chunks = 0;
   for (const PackSummary& pack : packs) chunks += pack.chunks;
@@ -115,20 +125,23 @@ void Run::load_filter() {
 
 std::vector<RunEntry> Run::read_buckets(std::uint64_t first, std::uint64_t count) const {
   const Decoder checker({}, path_);
-  std::vector<Bucket> buckets(count);
+  // With the next one, which shows that no entry lies between them.
+  std::vector<Bucket> buckets(std::min(count + 1, buckets_ - first));
   input_->read(entries_ * sizeof(RunEntry) + first * sizeof(Bucket), std::as_writable_bytes(std::span(buckets)));
   const std::uint64_t begin = buckets[0].first;
   std::uint64_t end = begin;
-  for (const Bucket& bucket : buckets) checker.require(bucket.first == std::exchange(end, end + bucket.count));
+  for (const Bucket& bucket : std::span(buckets).first(count)) {
+    checker.require(bucket.first == std::exchange(end, end + bucket.count));
+  }
+  checker.require((first > 0 || begin == 0) && end == (buckets.size() > count ? buckets.back().first : entries_));
   checker.require(end <= entries_ && end - begin <= kMostEntriesInRead);
 
   std::vector<RunEntry> entries(end - begin);
   input_->read(begin * sizeof(RunEntry), std::as_writable_bytes(std::span(entries)));
   for (std::uint64_t i = 0; i < count; ++i) {
-    if (bucket_check(first + i, std::span(entries).subspan(buckets[i].first - begin, buckets[i].count)) !=
-        buckets[i].check) {
-      fail(Errc::damaged, "{} fails a checksum", path_);
-    }
+    const std::span held = std::span(entries).subspan(buckets[i].first - begin, buckets[i].count);
+    if (bucket_check(first + i, held) != buckets[i].check) fail(Errc::damaged, "{} fails a checksum", path_);
+    checker.require(belong_in(first + i, buckets_, held));
   }
   for (const auto& [slot, pack] : entries) {
     checker.require(pack < packs_.size() && slot.ordinal < packs_[pack].chunks && slot.size <= kLargestChunk &&
