@@ -33,7 +33,8 @@ class ForgedRuns : public testing::Test {
     return failure_of([&] {
       const store::Run run(disk_, "run");
       std::size_t count = 0;
-      for (std::uint64_t bucket = 0; const std::size_t more = run.read_on(bucket).size();) count += more;
+      std::uint64_t bucket = 0;
+      for (auto some = run.read_on(bucket); !some.empty(); some = run.read_on(bucket)) count += some.size();
       EXPECT_EQ(count, entries_.size());
     });
   }
