@@ -34,7 +34,7 @@ add_executable(headrace_fuzz
   ${PROJECT_SOURCE_DIR}/tests/support/memory_disk.cpp
 )
 target_link_libraries(headrace_fuzz PRIVATE headrace_fuzz_targets headrace_objects)
-# Those files also hold code that runs jobs and takes leases, and what it calls is left out. Such a call would crash, and
-# so be a finding. A position-independent program could not be loaded with these gaps.
+# Those files also hold code that runs jobs and takes leases, and what it calls is left out. Such a call would crash,
+# and so be a finding. A position-independent program could not be loaded with these gaps.
 target_link_options(headrace_fuzz PRIVATE -fsanitize=fuzzer -no-pie LINKER:--unresolved-symbols=ignore-in-object-files)
 set_target_properties(headrace_fuzz PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
