@@ -67,10 +67,12 @@ class OnEachHeap : public testing::TestWithParam<Space> {
   const int previous = (me + pes - 1) % pes;
 };
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it names a type.
 #define TEST_ON_EACH_HEAP(Suite)                                                                           \
   using Suite = OnEachHeap;                                                                                \
   INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values(Space::statics, Space::host_heap, Space::device_heap), \
                            testing::PrintToStringParamName())
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Calls `check` with a zero of each type.
 template <class... Types, class Check>
