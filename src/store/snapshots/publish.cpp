@@ -116,7 +116,8 @@ Name name_for_saving(std::string_view text) {
 Ref admit_save(ProtectedDisk& disk, const Name& name, bool replace, std::string_view parent) {
   if (!store_exists(disk)) {
     if (parent.empty()) return {};
-    fail(Errc::not_found, "{} has no snapshot '{}' to be the parent, since it is not a store yet; leave the parent out", disk.location(), parent);
+    fail(Errc::not_found, "{} has no snapshot '{}' to be the parent, since it is not a store yet; leave the parent out",
+         disk.location(), parent);
   }
   if (!replace && !name.label.empty() && !list_versions(disk, name.key(disk)).empty()) fail_in_use(disk, name);
   if (!parent.empty()) return open_snapshot(disk, parent).root;
