@@ -20,8 +20,9 @@ namespace fs = std::filesystem;
 
 class Restorer {
  public:
-  Restorer(ChunkReader& reader, ThreadPool& workers, PosixFile destination, bool overwrite, ProgressMeter& meter)
-      : get_(reader.getter()),
+  Restorer(FolderReader& source, ChunkReader& reader, ThreadPool& workers, PosixFile destination, bool overwrite,
+           ProgressMeter& meter)
+      : source_(source),
         destination_(std::make_shared<PosixFile>(std::move(destination))),
         overwrite_(overwrite),
         meter_(meter),
@@ -29,7 +30,7 @@ class Restorer {
 
   // Folders come last, and the deepest first: filling one changes its time, and its mode may lock us out.
   RestoreReport restore(const Ref& root, const Selection& selection) {
-    restore_entries(read_folder(get_, root), selection, destination_, {}, 0);
+    restore_entries(source_.read(root), selection, destination_, {}, 0);
     files_.wait();
     for (const Problem& problem : tally_.report().damaged) missing_.insert(problem.path);
     for (auto& [place, first] : later_names_) restore_link(std::move(place), first);
@@ -60,7 +61,7 @@ class Restorer {
 
   void restore_folder(Place place, const Selection& selection, std::size_t depth) {
     std::vector<Entry> entries;
-    if (const std::optional<Error> damage = damage_in([&] { entries = read_folder(get_, place.entry.content); })) {
+    if (const std::optional<Error> damage = damage_in([&] { entries = source_.read(place.entry.content); })) {
       return tally_.damaged(place.path, damage->what());
     }
     // A folder that is there already, and is only on the way to what was asked for, stays as it is.
@@ -110,7 +111,7 @@ class Restorer {
     return folder;
   }
 
-  const GetChunk get_;
+  FolderReader& source_;
   const std::shared_ptr<const PosixFile> destination_;
   const bool overwrite_;
   ProgressMeter& meter_;
@@ -160,10 +161,12 @@ RestoreReport Store::restore(std::string_view name, const std::filesystem::path&
 
   return reading(*disk_, snapshot, [&] {
     const Selection selection = Selection::of(options.only, get, snapshot.root, snapshot.info.name);
-    meter.begin("restoring", options.only.empty() ? snapshot.info.bytes : selection.bytes(get, snapshot.root));
+    FolderReader sizing(get, snapshot.root);
+    meter.begin("restoring", options.only.empty() ? snapshot.info.bytes : selection.bytes(sizing, snapshot.root));
     PosixFile folder = open_destination(destination);
     require_no_conflicts(get, snapshot.root, selection, folder, options.overwrite, disk_->location());
-    return conclude(Restorer(reader, device.backend().workers(), std::move(folder), options.overwrite, meter)
+    FolderReader source(get, snapshot.root);
+    return conclude(Restorer(source, reader, device.backend().workers(), std::move(folder), options.overwrite, meter)
                         .restore(snapshot.root, selection));
   });
 }

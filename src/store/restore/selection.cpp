@@ -35,14 +35,14 @@ Selection Selection::of(const std::vector<std::string>& paths, const GetChunk& g
   return all;
 }
 
-std::uint64_t Selection::bytes(const GetChunk& get, const Ref& folder, std::size_t depth) const {
+std::uint64_t Selection::bytes(FolderReader& folders, const Ref& folder, std::size_t depth) const {
   std::vector<Entry> entries;
-  damage_in([&] { entries = read_folder(get, folder); });
+  damage_in([&] { entries = folders.read(folder); });
   std::uint64_t total = 0;
   for (const Entry& entry : entries) {
     const Selection* part = within(entry.name);
     if (part == nullptr) continue;
-    total += entry.kind == EntryKind::folder ? part->bytes(get, entry.content, descend(depth)) : entry.content.size;
+    total += entry.kind == EntryKind::folder ? part->bytes(folders, entry.content, descend(depth)) : entry.content.size;
   }
   return total;
 }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "store/tree/entry.hpp"
+#include "store/tree/browse.hpp"
 
 namespace headrace::store {
 
@@ -25,7 +25,7 @@ class Selection {
   }
 
   // The sum of the sizes of the wanted files in folders that can be read.
-  [[nodiscard]] std::uint64_t bytes(const GetChunk& get, const Ref& folder, std::size_t depth = 0) const;
+  [[nodiscard]] std::uint64_t bytes(FolderReader& folders, const Ref& folder, std::size_t depth = 0) const;
 
  private:
   bool everything_ = false;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.hpp"
+#include "base/memory.hpp"
 #include "formats/dtype.hpp"
 #include "store/disk/config.hpp"
 #include "store/state/layout.hpp"
@@ -51,10 +52,16 @@ std::string OpenCheckpoint::read_values() {
   const Entry* entry = find_entry(entries, kValuesName);
   std::string text;
   if (entry == nullptr) return text;
+  // Asking takes a while, and real values are seldom large.
+  if (entry->content.size > kLargestChunk && entry->content.size > spare_host_memory() / 2) {
+    fail(Errc::out_of_memory, "the values of '{}' take {} bytes, which is more than this machine can spare",
+         snapshot.info.name, entry->content.size);
+  }
   // It grows only by what is really there, whatever size the entry claims.
   walk_list_between(reader.getter(), entry->content, 0, UINT64_MAX, [&](std::uint64_t /*offset*/, const Ref& chunk) {
     Decoder({}, "the values").require(chunk.level == Ref::kChunk);
     const Bytes bytes = reader.read(chunk.hash);
+    Decoder({}, "the values").require(bytes.size() == chunk.size);
     text.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   });
   return text;

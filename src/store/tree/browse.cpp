@@ -35,25 +35,10 @@ std::uint64_t count_entries(const GetChunk& get, const Ref& folder, std::size_t 
   return counted[folder] = count;
 }
 
-// Adds a name to a path for as long as it lives. A path for each level would take memory as the square of the depth.
-class Step {
- public:
-  Step(std::string& path, const std::string& name) : path_(path), size_before_(path.size()) {
-    path.append(path.empty() ? "" : "/").append(name);
-  }
-  Step(const Step&) = delete;
-  Step& operator=(const Step&) = delete;
-  ~Step() { path_.resize(size_before_); }
-
- private:
-  std::string& path_;
-  const std::size_t size_before_;
-};
-
 struct EntryWalk {
   void walk(const Ref& folder, std::size_t depth) {
     for (const Entry& entry : folders.read(folder)) {
-      const Step step(path, entry.name);
+      const PathStep step(path, entry.name);
       visit(path, entry);
       if (entry.kind == EntryKind::folder) walk(entry.content, descend(depth));
     }
@@ -102,7 +87,7 @@ struct Diff {
     const std::vector<Entry> after = to_folders.read(to_folder);
     for (std::size_t i = 0, j = 0; i < before.size() || j < after.size();) {
       const int order = i == before.size() ? 1 : j == after.size() ? -1 : before[i].name.compare(after[j].name);
-      const Step step(path, order <= 0 ? before[i].name : after[j].name);
+      const PathStep step(path, order <= 0 ? before[i].name : after[j].name);
       const Entry* from = order <= 0 ? &before[i++] : nullptr;
       const Entry* to = order >= 0 ? &after[j++] : nullptr;
       if (const std::optional<ChangeKind> kind = compare(from, to)) report({path, *kind});

@@ -3,6 +3,7 @@
 #include <functional>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "store/tree/entry.hpp"
 
@@ -26,6 +27,21 @@ class FolderReader {
   std::set<Ref> seen_;
   std::uint64_t repeated_entries_ = 0;
   bool counted_ = false;
+};
+
+// Adds a name to a path for as long as it lives. A path for each level would take memory as the square of the depth.
+class PathStep {
+ public:
+  PathStep(std::string& path, const std::string& name) : path_(path), size_before_(path.size()) {
+    path.append(path.empty() ? "" : "/").append(name);
+  }
+  PathStep(const PathStep&) = delete;
+  PathStep& operator=(const PathStep&) = delete;
+  ~PathStep() { path_.resize(size_before_); }
+
+ private:
+  std::string& path_;
+  const std::size_t size_before_;
 };
 
 // Visits every entry below a folder, each before what it holds.

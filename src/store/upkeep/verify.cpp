@@ -1,8 +1,8 @@
 #include <map>
 #include <set>
+#include <unordered_map>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "base/progress.hpp"
 #include "device/backend.hpp"
 #include "headrace/store.hpp"
@@ -11,13 +11,18 @@
 #include "store/disk/layout.hpp"
 #include "store/input/choose_device.hpp"
 #include "store/snapshots/catalog.hpp"
-#include "store/tree/entry.hpp"
+#include "store/tree/browse.hpp"
 #include "store/upkeep/inventory.hpp"
 #include "store/upkeep/slices.hpp"
 
 namespace headrace {
 namespace store {
 namespace {
+
+// A forged tree may hold more and longer paths than any report could. So what lies deeper than this many bytes, and a
+// damaged folder that is met again after this many entries were met again, are lost under the name of their folder.
+constexpr std::size_t kLongestLostPath = 4096;
+constexpr std::uint64_t kMostRepeatedEntries = 1 << 14;
 
 // Saves and gc may run meanwhile, so a file that has gone is damage only if a snapshot that still exists needs it.
 class Verifier {
@@ -55,9 +60,18 @@ class Verifier {
   }
 
  private:
+  // Of one snapshot.
   struct Findings {
+    void lose(std::string_view path) {
+      if (path.size() > kLongestLostPath) path = path.substr(0, path.rfind('/', kLongestLostPath));
+      if (lost_paths.empty() || lost_paths.back() != path) lost_paths.emplace_back(path);
+    }
+
     std::vector<std::string> lost_paths;
     std::map<std::string, std::string> damaged;
+    std::set<Ref> bad_folders;
+    std::set<Ref> bad_nodes;
+    std::uint64_t repeated_entries = 0;
   };
 
   // Reads see through this damage, but there is that much less parity left.
@@ -117,40 +131,46 @@ class Verifier {
   void check_snapshot(const Snapshot& snapshot) {
     Findings findings;
     for (const Problem& problem : snapshot.bad_copies) findings.damaged[problem.path] = problem.reason;
-    if (!snapshot.info.readable) findings.lost_paths.emplace_back();
-    check_folder(snapshot.root, {}, 0, findings);
+    if (!snapshot.info.readable) findings.lose({});
+    std::string walked;
+    check_folder(snapshot.root, walked, 0, findings);
     if ((!findings.lost_paths.empty() || !findings.damaged.empty()) && !still_exists(disk_, snapshot)) return;
     ++report_.snapshots;
     damaged_.merge(findings.damaged);
     for (const std::string& path : findings.lost_paths) report_.lost.push_back({snapshot.info.name, path});
   }
 
-  void check_folder(const Ref& folder, const std::string& path, std::size_t depth, Findings& findings) {
-    if (sound_folders_.contains(folder)) return;
+  bool check_folder(const Ref& folder, std::string& path, std::size_t depth, Findings& findings) {
+    if (sound_folders_.contains(folder)) return true;
     meter_.advance(0);
-    const std::size_t lost_before = findings.lost_paths.size();
+    const bool repeated = findings.bad_folders.contains(folder);
     std::vector<Entry> entries;
-    if (!check_list(folder, findings) || damage_in([&] { entries = read_folder(get_, folder); })) {
-      findings.lost_paths.push_back(path);
-    }
+    bool sound = !(repeated && findings.repeated_entries > kMostRepeatedEntries) && check_list(folder, findings) &&
+                 !damage_in([&] { entries = read_folder(get_, folder); });
+    if (!sound) findings.lose(path);
+    if (repeated) findings.repeated_entries += entries.size();
     for (const Entry& entry : entries) {
+      const PathStep step(path, entry.name);
       if (entry.kind == EntryKind::folder) {
-        check_folder(entry.content, join_path(path, entry.name), descend(depth), findings);
+        sound = check_folder(entry.content, path, descend(depth), findings) && sound;
       } else if (!check_list(entry.content, findings)) {
-        findings.lost_paths.push_back(join_path(path, entry.name));
+        findings.lose(path);
+        sound = false;
       }
     }
-    if (findings.lost_paths.size() == lost_before) sound_folders_.insert(folder);
+    (sound ? sound_folders_ : findings.bad_folders).insert(folder);
+    return sound;
   }
 
   bool check_list(const Ref& ref, Findings& findings) {
     if (ref.level == Ref::kHole || sound_nodes_.contains(ref)) return true;
+    if (findings.bad_nodes.contains(ref)) return false;
     bool sound = check_chunk(ref, findings);
-    if (!sound || !ref.is_node()) return sound;
+    if (!ref.is_node()) return sound;
     std::vector<Ref> members;
-    if (damage_in([&] { members = read_node(get_, ref); })) return false;
+    sound = sound && !damage_in([&] { members = read_node(get_, ref); });
     for (const Ref& member : members) sound = check_list(member, findings) && sound;
-    if (sound) sound_nodes_.insert(ref);
+    (sound ? sound_nodes_ : findings.bad_nodes).insert(ref);
     return sound;
   }
 
@@ -195,7 +215,7 @@ class Verifier {
   Index index_;
   ChunkReader reader_;
   const GetChunk get_;
-  std::map<std::string, std::set<std::uint16_t>> bad_ordinals_;  // For each pack that was read through.
+  std::unordered_map<std::string, std::set<std::uint16_t>> bad_ordinals_;  // For each pack that was read through.
   bool has_bad_runs_ = false;
   std::set<Ref> sound_folders_;
   std::set<Ref> sound_nodes_;
