@@ -50,6 +50,16 @@ def snapshots(build: Path, work: Path, count: int) -> Steps:
     yield "forget all but 10", [headrace, "forget", store, "--keep-last", "10"]
 
 
+def uncache(folder: Path) -> None:
+    """Both sizes must start alike, and the page cache may keep the smaller while it drops the larger."""
+    os.sync()
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            file = os.open(f"{parent}/{name}", os.O_RDONLY)
+            os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+            os.close(file)
+
+
 def main() -> None:
     cases: dict[str, tuple[Callable[[Path, Path, int], Steps], int]] = {
         "files": (files, 1_000_000),
@@ -69,7 +79,9 @@ def main() -> None:
             print(f"{size:,} {name}")
             with tempfile.TemporaryDirectory(dir=options.work) as work:
                 for step, words in case(options.build, Path(work), size):
-                    os.sync()
+                    uncache(Path(work, "store"))
+                    if step == "first save":
+                        uncache(Path(work, "tree"))
                     result = run(words)
                     growth = f"{result.seconds / before[step]:6.1f}x" if step in before else ""
                     print(f"  {step:19}{result.seconds:8.2f} s{result.peak_bytes / MIB:6.0f} MiB{growth}", flush=True)

@@ -9,7 +9,7 @@ namespace {
 using namespace pickled;
 
 // With storages of one float each: "aaaa", "bbbb" and so on.
-Found found_with(std::string_view object) { return found_in(torch_file(object, {"aaaa", "bbbb", "cccc"})); }
+Found found_in_pickle(std::string_view object) { return found_in(torch_file(object, {"aaaa", "bbbb", "cccc"})); }
 
 std::string times(std::size_t count, std::string_view part) {
   std::string all;
@@ -23,9 +23,10 @@ std::string get(std::uint32_t index) { return "j" + little_endian(index, 4); }
 TEST(Torch, NamesAStorageByThePathToIt) {
   const std::string model = call("collections", "OrderedDict", "") + text("layers.0.weight") + tensor("0") + "s";
   const std::string state = dict(integer(3) + dict(text("exp_avg") + tensor("1")));
-  EXPECT_EQ(found_with(dict(text("model") + model + text("state") + state + text("more") + list("N" + tensor("2")))),
-            (Found{"model.layers.0.weight:4:aaaa", "state.3.exp_avg:4:bbbb", "more.1:4:cccc"}));
-  EXPECT_EQ(found_with(tensor("1")), Found{":4:bbbb"});
+  EXPECT_EQ(
+      found_in_pickle(dict(text("model") + model + text("state") + state + text("more") + list("N" + tensor("2")))),
+      (Found{"model.layers.0.weight:4:aaaa", "state.3.exp_avg:4:bbbb", "more.1:4:cccc"}));
+  EXPECT_EQ(found_in_pickle(tensor("1")), Found{":4:bbbb"});
 }
 
 TEST(Torch, LooksThroughParametersSubclassesAndObjects) {
@@ -35,22 +36,22 @@ TEST(Torch, LooksThroughParametersSubclassesAndObjects) {
            global("torch._utils", "_rebuild_tensor_v2") + global("mine", "Scaled") +
                tuple(tensor_arguments(storage("FloatStorage", "1", 1))) + dict(text("scale") + tensor("2")));
   const std::string state = dict(text("_parameters") + dict(text("p") + parameter + text("s") + subclass));
-  EXPECT_EQ(found_with(global("mine", "Model") + ")\x81" + state + "b"),
+  EXPECT_EQ(found_in_pickle(global("mine", "Model") + ")\x81" + state + "b"),
             (Found{"_parameters.p:4:aaaa", "_parameters.s:4:bbbb", "_parameters.s.scale:4:cccc"}));
 }
 
 TEST(Torch, KeysWithoutTextGoByPosition) {
-  EXPECT_EQ(found_with(dict(tensor("0") + dict(text("step") + tensor("1")) + "N" + tensor("2"))),
+  EXPECT_EQ(found_in_pickle(dict(tensor("0") + dict(text("step") + tensor("1")) + "N" + tensor("2"))),
             (Found{"0:4:aaaa", "0.step:4:bbbb", "1:4:cccc"}));
 }
 
 TEST(Torch, ASharedStorageAppearsOnce) {
-  EXPECT_EQ(found_with(list(tensor("0") + put(0) + get(0) + tensor("0") + tensor("1"))),
+  EXPECT_EQ(found_in_pickle(list(tensor("0") + put(0) + get(0) + tensor("0") + tensor("1"))),
             (Found{"0:4:aaaa", "3:4:bbbb"}));
 }
 
 TEST(Torch, ANameThatIsTakenGetsASuffix) {
-  EXPECT_EQ(found_with(dict(text("1") + tensor("0") + text("1#2") + tensor("1") + integer(1) + tensor("2"))),
+  EXPECT_EQ(found_in_pickle(dict(text("1") + tensor("0") + text("1#2") + tensor("1") + integer(1) + tensor("2"))),
             (Found{"1:4:aaaa", "1#2:4:bbbb", "1#3:4:cccc"}));
 }
 
@@ -77,9 +78,9 @@ TEST(Torch, FollowsTheOpcodesOfLaterProtocols) {
   const std::string type = text("torch") + "\x94" + text("HalfStorage") + "\x93";
   const std::string half = replaced(tensor("0", "HalfStorage", 2), global("torch", "HalfStorage"), type);
   const std::string others = "\x8f(K\1\x90(\x91\x96" + little_endian(2, 8) + "..G12345678" + "C\1.\x82\1";
-  EXPECT_EQ(
-      found_with(frame + dict("\x8c\1k" + list(others + half) + get(0) + tensor("1") + "\x8a\1\xfe" + tensor("2"))),
-      (Found{"k.6:2:aaaa", "torch:4:bbbb", "-2:4:cccc"}));
+  EXPECT_EQ(found_in_pickle(frame +
+                            dict("\x8c\1k" + list(others + half) + get(0) + tensor("1") + "\x8a\1\xfe" + tensor("2"))),
+            (Found{"k.6:2:aaaa", "torch:4:bbbb", "-2:4:cccc"}));
 }
 
 TEST(Torch, NeitherPrefixNorStyleOfZipMatters) {
@@ -105,28 +106,28 @@ TEST(Torch, APickleThatIsNotUnderstoodGivesNothing) {
        {tensor("3"), tensor("1", "FloatStorage", 2), tensor("1", "FloatStorage", -1), text("other") + "Q", get(7),
         "N" + put(UINT32_MAX), std::string("\xff"), std::string("R"), std::string("NNa"), std::string("}(Nu"),
         std::string("NN\x93"), "\x8e" + little_endian(UINT64_MAX, 8)}) {
-    EXPECT_EQ(found_with(list(tensor("0") + list(bad))), Found()) << bad;
+    EXPECT_EQ(found_in_pickle(list(tensor("0") + list(bad))), Found()) << bad;
   }
 }
 
 TEST(Torch, CyclesAndSharingEndQuickly) {
-  EXPECT_EQ(found_with("]" + put(0) + get(0) + "a" + tensor("0") + "a"), Found{"1:4:aaaa"});
+  EXPECT_EQ(found_in_pickle("]" + put(0) + get(0) + "a" + tensor("0") + "a"), Found{"1:4:aaaa"});
   // Each pair holds the one before it twice.
-  EXPECT_EQ(found_with(tensor("0") + times(200, "2\x86")), Found{times(199, "0.") + "0:4:aaaa"});
+  EXPECT_EQ(found_in_pickle(tensor("0") + times(200, "2\x86")), Found{times(199, "0.") + "0:4:aaaa"});
 }
 
 TEST(Torch, KeepsToItsLimits) {
-  EXPECT_EQ(found_with(tensor("0") + times(formats::kDeepestObject - 10, "\x85")).size(), 1U);
-  EXPECT_EQ(found_with(tensor("0") + times(1'000'000, "\x85")), Found());
-  EXPECT_EQ(found_with(tensor("0") + std::string(formats::kMostOpcodes / 2, '(') +
-                       std::string(formats::kMostOpcodes / 2, '1')),
+  EXPECT_EQ(found_in_pickle(tensor("0") + times(formats::kDeepestObject - 10, "\x85")).size(), 1U);
+  EXPECT_EQ(found_in_pickle(tensor("0") + times(1'000'000, "\x85")), Found());
+  EXPECT_EQ(found_in_pickle(tensor("0") + std::string(formats::kMostOpcodes / 2, '(') +
+                            std::string(formats::kMostOpcodes / 2, '1')),
             Found());
 
   // Each name is a third of the limit.
   const std::size_t depth = formats::kMostNameBytes / 3 / formats::kLongestPickleString;
   const std::string key = text(std::string(formats::kLongestPickleString, 'k')) + put(0) + "0";
-  EXPECT_EQ(found_with(key + times(depth, "}" + get(0)) + list(tensor("0") + tensor("1") + tensor("2")) +
-                       std::string(depth, 's'))
+  EXPECT_EQ(found_in_pickle(key + times(depth, "}" + get(0)) + list(tensor("0") + tensor("1") + tensor("2")) +
+                            std::string(depth, 's'))
                 .size(),
             0U);
 }

@@ -30,6 +30,10 @@ class Filter {
     return probe.is_set_in(blocks_[probe.block_among(blocks_.size())]);
   }
 
+  void prefetch(const Digest& hash) const {
+    __builtin_prefetch(&blocks_[bloom::Probe::of(&hash).block_among(blocks_.size())]);
+  }
+
   std::span<std::byte> bytes() { return std::as_writable_bytes(std::span(blocks_)); }
 
  private:

@@ -173,7 +173,9 @@ std::vector<Copy> Index::find(const Digest& hash) {
     return find(hash);
   };
   if (stale_) return again_after([] {});
+  for (const ListedRun& listed : runs_) listed.run->expect(hash);
   for (const ListedRun& listed : runs_) {
+    if (!listed.run->may_hold(hash)) continue;
     std::vector<RunEntry> entries;
     if (const std::optional<Error> damage = damage_in([&] { entries = listed.run->find(hash); })) {
       return again_after(

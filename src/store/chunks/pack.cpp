@@ -9,7 +9,7 @@
 namespace headrace::store {
 namespace {
 
-constexpr std::string_view kMagic = "HRchunks";
+constexpr std::string_view kPackMagic = "HRchunks";
 
 }  // namespace
 
@@ -37,11 +37,11 @@ Bytes encode_pack_footer(std::string_view id, const PackTable& table) {
     body.fixed(table.stored_checks[slot.ordinal]);
     if (slot.is_delta()) body.fixed(slot.base);
   }
-  return make_footer(kMagic, body.bytes());
+  return make_footer(kPackMagic, body.bytes());
 }
 
 PackTable read_pack_table(const Disk::Input& input, std::string_view id, std::string_view path) {
-  const Footer footer = read_footer(input, kMagic, path);
+  const Footer footer = read_footer(input, kPackMagic, path);
   Decoder decoder(footer.body, path);
   decoder.require(decoder.text() == id && footer.offset <= UINT32_MAX);
   PackTable table;

@@ -13,7 +13,7 @@ namespace {
 static_assert(sizeof(RunEntry) == 84 && std::has_unique_object_representations_v<RunEntry>);
 static_assert(sizeof(Bucket) == 16);
 
-constexpr std::string_view kMagic = "HRlookup";
+constexpr std::string_view kRunMagic = "HRlookup";
 constexpr std::uint64_t kEntriesInBucket = 8;
 constexpr std::uint64_t kMostEntriesInRead = 1 << 20;
 
@@ -58,7 +58,6 @@ RunWriter::RunWriter(std::unique_ptr<Disk::Output> output, std::vector<PackSumma
 
 void RunWriter::add(const RunEntry& entry) {
   close_buckets_before(bucket_of(entry.slot.hash, bucket_count_));
-  filter_.insert(entry.slot.hash);
   unwritten_.push_back(entry);
   ++count_;
   ++open_count_;
@@ -69,15 +68,20 @@ void RunWriter::close_buckets_before(std::uint64_t bucket) {
     buckets_.push_back(
         {count_ - open_count_, open_count_, bucket_check(buckets_.size(), std::span(unwritten_).last(open_count_))});
     open_count_ = 0;
-    if (unwritten_.size() >= 4096) {
-      output_->append(std::as_bytes(std::span(unwritten_)));
-      unwritten_.clear();
-    }
+    if (unwritten_.size() >= 4096) write_entries();
   }
+}
+
+void RunWriter::write_entries() {
+  // In a loop of their own, the filter's cache misses overlap.
+  for (const RunEntry& entry : unwritten_) filter_.insert(entry.slot.hash);
+  output_->append(std::as_bytes(std::span(unwritten_)));
+  unwritten_.clear();
 }
 
 std::uint64_t RunWriter::finish() {
   close_buckets_before(bucket_count_);
+  write_entries();
   Encoder body;
   body.number(count_);
   body.number(bucket_count_);
@@ -89,8 +93,7 @@ std::uint64_t RunWriter::finish() {
     body.number(pack.size);
     body.number(pack.chunks);
   }
-  const Bytes footer = make_footer(kMagic, body.bytes());
-  output_->append(std::as_bytes(std::span(unwritten_)));
+  const Bytes footer = make_footer(kRunMagic, body.bytes());
   output_->append(std::as_bytes(std::span(buckets_)));
   output_->append(filter_.bytes());
   output_->append(footer);
@@ -99,7 +102,7 @@ std::uint64_t RunWriter::finish() {
 }
 
 Run::Run(Disk& disk, std::string path) : path_(std::move(path)), input_(disk.open(path_)) {
-  const Footer footer = read_footer(*input_, kMagic, path_);
+  const Footer footer = read_footer(*input_, kRunMagic, path_);
   Decoder decoder(footer.body, path_);
   entries_ = decoder.number32();
   buckets_ = decoder.number32();
@@ -151,7 +154,7 @@ std::vector<RunEntry> Run::read_buckets(std::uint64_t first, std::uint64_t count
 }
 
 std::vector<RunEntry> Run::find(const Digest& hash) const {
-  if (filter_ && !filter_->may_hold(hash)) return {};
+  if (!may_hold(hash)) return {};
   std::vector<RunEntry> entries = read_buckets(bucket_of(hash, buckets_), 1);
   std::erase_if(entries, [&](const RunEntry& entry) { return entry.slot.hash != hash; });
   return entries;

@@ -45,6 +45,7 @@ class RunWriter {
 
  private:
   void close_buckets_before(std::uint64_t bucket);
+  void write_entries();
 
   std::unique_ptr<Disk::Output> output_;
   const std::vector<PackSummary> packs_;
@@ -69,7 +70,11 @@ class Run {
   // Without it, every look-up reads the disk.
   void load_filter();
 
-  // Any thread may call.
+  // Any thread may call these. Large filters miss the cache, so let all runs expect a hash before one is asked.
+  void expect(const Digest& hash) const {
+    if (filter_) filter_->prefetch(hash);
+  }
+  [[nodiscard]] bool may_hold(const Digest& hash) const { return !filter_ || filter_->may_hold(hash); }
   [[nodiscard]] std::vector<RunEntry> find(const Digest& hash) const;
 
   // Reads the entries in order, a few thousand to a call, moving `bucket` on from 0. Empty at the end.

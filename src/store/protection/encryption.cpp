@@ -15,7 +15,7 @@ using kernels::Tag;
 // Small, since a look-up in the index decrypts two of them.
 constexpr std::uint64_t kText = 4096;
 constexpr std::uint64_t kBlock = kText + sizeof(Tag);
-constexpr std::uint64_t kBlocksAtOnce = 64;
+constexpr std::uint64_t kSealedAtOnce = 64;
 
 using Salt = std::array<std::byte, 32>;
 
@@ -64,17 +64,17 @@ class EncryptedOutput final : public Disk::Output {
 
   void close(ByteView text, bool last) {
     if (closed_ == 0) file_->append(salt_);
-    std::byte* block = &buffer_[closed_ % kBlocksAtOnce * kBlock];
+    std::byte* block = &buffer_[closed_ % kSealedAtOnce * kBlock];
     const Tag tag = kernels::encrypt_on_host(key_, nonce_of(closed_, last), {}, text, block);
     std::memcpy(block + text.size(), tag.data(), sizeof tag);
-    if (++closed_ % kBlocksAtOnce == 0 || last) file_->append({buffer_.data(), block + text.size() + sizeof tag});
+    if (++closed_ % kSealedAtOnce == 0 || last) file_->append({buffer_.data(), block + text.size() + sizeof tag});
   }
 
   const std::unique_ptr<Disk::Output> file_;
   Salt salt_{};
   CipherKey key_{};
   Bytes open_;
-  Bytes buffer_ = Bytes(kBlocksAtOnce * kBlock);
+  Bytes buffer_ = Bytes(kSealedAtOnce * kBlock);
   std::uint64_t closed_ = 0;
 };
 
@@ -99,11 +99,11 @@ class EncryptedInput final : public Disk::Input {
     if (offset > size_ || into.size() > size_ - offset) fail(Errc::truncated, "{} is cut short", path_);
     const std::uint64_t end = divide_up(offset + into.size(), kText);
     const auto buffer = std::make_unique_for_overwrite<std::byte[]>(  // NOLINT(modernize-avoid-c-arrays)
-        std::min(kBlocksAtOnce, end - offset / kText) * kBlock);
+        std::min(kSealedAtOnce, end - offset / kText) * kBlock);
     while (!into.empty()) {
       std::uint64_t number = offset / kText;
       const std::uint64_t start = sizeof(Salt) + number * kBlock;
-      std::span blocks(buffer.get(), std::min(std::min(kBlocksAtOnce, end - number) * kBlock, file_->size() - start));
+      std::span blocks(buffer.get(), std::min(std::min(kSealedAtOnce, end - number) * kBlock, file_->size() - start));
       file_->read(start, blocks);
       for (; !blocks.empty(); ++number) {
         if (blocks.size() <= sizeof(Tag)) fail(Errc::truncated, "{} is cut short", path_);

@@ -19,6 +19,7 @@ namespace {
 constexpr std::chrono::milliseconds kTick{11};
 // Where a file system keeps only whole seconds, a change time is trusted once it is older than any likely clock error.
 constexpr std::chrono::hours kCoarseMargin{1};
+constexpr off_t kHead = 64 << 10;
 
 // Some files, as in /proc, are not as long as they say.
 void require_empty(const PosixFile& file) {
@@ -72,6 +73,8 @@ void Opener::open_more() {
         examined_again = true;
       }
       if (status.st_size == 0) require_empty(*file);
+      // So the disk works on the heads of the whole group at once, however few threads there are to wait for them.
+      ::posix_fadvise(file->fd(), 0, kHead, POSIX_FADV_WILLNEED);
       group[i] = {opened_ + i, std::move(file)};
     });
   });

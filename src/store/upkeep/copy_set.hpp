@@ -1,8 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "store/chunks/index.hpp"
@@ -26,10 +26,10 @@ class CopySet {
     return fresh;
   }
 
-  std::map<std::string, std::vector<bool>> take() { return std::move(bits_); }
+  std::unordered_map<std::string, std::vector<bool>> take() { return std::move(bits_); }
 
  private:
-  std::map<std::string, std::vector<bool>> bits_;
+  std::unordered_map<std::string, std::vector<bool>> bits_;
 };
 
 }  // namespace headrace::store

@@ -1,6 +1,7 @@
 #include "store/upkeep/marks.hpp"
 
 #include <algorithm>
+#include <map>
 #include <random>
 #include <set>
 
@@ -80,8 +81,9 @@ class Marker {
     const bool fresh = !live_.contains(first);
     for (const Copy& copy : copies) live_.insert(copy);
     if (fresh) {
-      ++marks_.packs[first.pack->name.id].preferred_chunks;
-      marks_.packs[first.pack->name.id].preferred_bytes += first.slot.stored_size;
+      auto& pack = marks_.packs[first.pack->name.id];
+      ++pack.preferred_chunks;
+      pack.preferred_bytes += first.slot.stored_size;
     }
     if (!first.slot.is_delta()) return;
     const std::vector<Copy> bases = index_.find_whole(first.slot.base);

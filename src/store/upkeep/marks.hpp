@@ -1,7 +1,7 @@
 #pragma once
 
-#include <map>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "base/progress.hpp"
@@ -29,7 +29,7 @@ struct Family {
 };
 
 struct Marks {
-  std::map<std::string, PackMarks> packs;  // By id.
+  std::unordered_map<std::string, PackMarks> packs;  // By id.
   // In a huge store, only a random share of them.
   std::vector<Family> families;
 };

@@ -20,15 +20,14 @@ namespace {
 // renamed from under us. Whatever else goes is a record, whose folder has then gone too, or a run, which may come back.
 class Repairer {
  public:
-  Repairer(ProtectedDisk& disk, Lease& lease, const Execution& execution)
-      : disk_(disk), lease_(lease), meter_(execution.progress) {}
+  Repairer(ProtectedDisk& disk, Lease& lease, const Execution& execution, std::set<std::string>& repaired)
+      : disk_(disk), lease_(lease), meter_(execution.progress), repaired_(repaired) {}
 
-  void repair(std::set<std::string>& repaired) {
+  void repair() {
     mend_config();
     mend_stripes();
     mend_records();
     mend_index();
-    repaired.merge(repaired_);
   }
 
  private:
@@ -104,7 +103,7 @@ class Repairer {
   ProtectedDisk& disk_;
   Lease& lease_;
   ProgressMeter meter_;
-  std::set<std::string> repaired_;
+  std::set<std::string>& repaired_;
 };
 
 }  // namespace
@@ -120,7 +119,7 @@ RepairReport Store::repair() const {
     if (run_alone(*disk_, work)) return;
     fail(Errc::busy, "a gc or another repair is running in {}; try again when it has ended", disk_->location());
   };
-  alone([&](Lease& lease) { Repairer(*disk_, lease, execution_).repair(repaired); });
+  alone([&](Lease& lease) { Repairer(*disk_, lease, execution_, repaired).repair(); });
   VerifyReport after = verify();
 
   // While something is lost, its pack stays as it is, for whoever may yet get more out of it.
