@@ -33,7 +33,11 @@ function(headrace_add_library target exported)
   add_library(${target} SHARED)
   add_library(headrace::${exported} ALIAS ${target})
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+  target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL)
+  # Clang links a sanitizer's own code into programs alone.
+  if(NOT HEADRACE_SANITIZE)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
   set_target_properties(${target} PROPERTIES
     EXPORT_NAME ${exported}
     VERSION ${PROJECT_VERSION}

@@ -44,13 +44,19 @@ target_link_libraries(headrace_objects PUBLIC
 target_include_directories(headrace_objects SYSTEM PUBLIC ${HEADRACE_ISAL_INCLUDE})
 set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS HEADRACE_VERSION="${PROJECT_VERSION}")
 # The vector kernels keep vectors in arrays, which vectors of run-time size do not allow; Arm uses NEON.
+# A processor without vectors gets scalar code, since emulated vectors take Clang minutes to compile.
 set_source_files_properties(
   kernels/digests/host/windows_simd.cpp
   kernels/host/blake3_simd.cpp kernels/host/gear_simd.cpp kernels/host/planes_simd.cpp kernels/host/rans_simd.cpp PROPERTIES
-  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)"
+  COMPILE_DEFINITIONS "HWY_DISABLED_TARGETS=(HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV);HWY_BROKEN_EMU128=1"
   # GCC would reorder BLAKE3's sums so that the newest operand comes first, which costs a sixth of its speed.
   COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-fno-tree-reassoc>
 )
+if(HEADRACE_SANITIZE MATCHES undefined)
+  # These checks on every temporary of an unrolled hash take minutes to compile. Its reads and writes are still checked.
+  set_property(SOURCE kernels/digests/host/windows_simd.cpp kernels/host/blake3_simd.cpp
+    APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+endif()
 
 if(HEADRACE_HAS_CUDA)
   target_sources(headrace_objects PRIVATE

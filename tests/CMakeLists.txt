@@ -29,11 +29,17 @@ add_subdirectory(fuzz)
 add_subdirectory(kernels)
 add_subdirectory(store)
 target_link_libraries(headrace_tests PRIVATE headrace_test_support headrace_objects)
-gtest_discover_tests(headrace_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES LABELS unit TIMEOUT 600)
+gtest_discover_tests(headrace_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
+add_custom_target(headrace_test_programs DEPENDS headrace_tests)
 
 # Runs a filter of one program's tests as a single test. It is a skip only if none of them ran.
 function(headrace_add_filtered_test name filter)
   cmake_parse_arguments(PARSE_ARGV 2 test "" "" "COMMAND;ENVIRONMENT")
+  if(HEADRACE_SANITIZE)
+    # These are the tests that load MPI, UCX or OpenCL, which leave memory behind at exit.
+    # Some also link the library twice, as objects and as users do.
+    list(APPEND test_ENVIRONMENT ASAN_OPTIONS=detect_leaks=0:detect_odr_violation=1)
+  endif()
   add_test(NAME ${name} COMMAND ${test_COMMAND} --gtest_filter=${filter})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "${test_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT 900)
@@ -52,18 +58,21 @@ if(HEADRACE_HAS_MPI)
   add_subdirectory(transfer/mpi)
   add_subdirectory(flow/mpi)
   add_subdirectory(shmem)
+  add_dependencies(headrace_test_programs headrace_flow_mpi_tests headrace_mpi_tests headrace_shmem_tests)
 endif()
 if(HEADRACE_HAS_OPENCL)
   add_subdirectory(transfer/opencl)
+  add_dependencies(headrace_test_programs headrace_opencl_tests)
 endif()
 
-file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} cli/test_*.py python/test_*.py)
+file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+  cli/test_*.py format/test_*.py python/test_*.py)
 if(NOT HEADRACE_PYTHON)
   list(FILTER python_tests INCLUDE REGEX ^cli/)
 endif()
 foreach(file ${python_tests})
   string(REGEX REPLACE "(.*)/(.*)\\.py" "\\1.\\2" name ${file})
   add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${file})
-  set_tests_properties(${name} PROPERTIES
+  set_tests_properties(${name} PROPERTIES LABELS python
     ENVIRONMENT "HEADRACE=$<TARGET_FILE:headrace_command>;PYTHONPATH=${PROJECT_BINARY_DIR}/python" TIMEOUT 1800)
 endforeach()

@@ -38,6 +38,8 @@ add_library(headrace_shmem_objects OBJECT
 )
 target_include_directories(headrace_shmem_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(headrace_shmem_objects PUBLIC MPI::MPI_CXX fmt::fmt Threads::Threads)
+# It sees <shmem.h> in another form than its neighbours do.
+set_source_files_properties(api/functions.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(HEADRACE_HAS_CUDA)
   target_sources(headrace_shmem_objects PRIVATE gpu/cuda/accelerator.cpp gpu/cuda/kernels.cu gpu/cuda/lane.cpp)

@@ -23,9 +23,6 @@ foreach(pattern ${parsers})
   list(FILTER some INCLUDE REGEX "(^|/src/)${pattern}\\.cpp$")
   set_property(TARGET headrace_objects APPEND PROPERTY SOURCES ${some})
 endforeach()
-# Sanitized, the vector hash takes minutes to compile. It parses nothing, and its own tests cover every length.
-set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/kernels/host/blake3_simd.cpp TARGET_DIRECTORY headrace_objects
-  APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize=all -DHWY_COMPILE_ONLY_STATIC -g0)
 
 add_executable(headrace_fuzz
   ${PROJECT_SOURCE_DIR}/src/cli/checksum_list.cpp

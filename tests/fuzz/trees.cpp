@@ -62,9 +62,9 @@ Seeds folder_seeds() {
 }
 
 bool covers_once(const Sharding& sharding) {
-  std::uint64_t left = Box{{}, sharding.shape}.volume();
+  std::uint64_t left = store::Box{{}, sharding.shape}.volume();
   for (auto shard = sharding.shards.begin(); shard != sharding.shards.end(); ++shard) {
-    const auto overlaps = [&](const Box& other) { return shard->overlap(other).has_value(); };
+    const auto overlaps = [&](const store::Box& other) { return shard->overlap(other).has_value(); };
     if (std::any_of(sharding.shards.begin(), shard, overlaps)) return false;
     left -= shard->volume();
   }
@@ -86,7 +86,7 @@ Seeds sharding_seeds() {
     strips.shards.insert(strips.shards.end(), {{{i, 0}, {1, 80}}, {{0, 80 + i}, {80, 1}}});
   Seeds seeds;
   for (const Sharding& sharding :
-       {halves(), strips, Sharding{DType::int64, {}, {Box{}}}, Sharding{DType::int8, {0, 5}}}) {
+       {halves(), strips, Sharding{DType::int64, {}, {store::Box{}}}, Sharding{DType::int8, {0, 5}}}) {
     Encoder encoder;
     encode(encoder, sharding);
     seeds.push_back(encoder.take());

@@ -36,7 +36,7 @@ class Concurrency : public StoreTest {
     }
   }
 
-  void expect_state(const Disk& disk, const State& expected) {
+  void expect_state(const Disk& disk, const Trees& expected) {
     EXPECT_EQ(state_of(disk), expected);
     EXPECT_EQ(open(disk).gc().pending_bytes, 0);
     EXPECT_EQ(state_of(disk), expected);
@@ -69,7 +69,7 @@ TEST_F(Concurrency, ASaveThatSleepsPastItsLeaseFailsCleanly) {
              [&](const Disk& disk, std::optional<Errc> failure) {
                EXPECT_EQ(failure.value_or(Errc::lease_lost), Errc::lease_lost);
                lost += failure ? 1 : 0;
-               expect_state(disk, failure ? State{} : State{{"new", 'c'}});
+               expect_state(disk, failure ? Trees{} : Trees{{"new", 'c'}});
              });
   EXPECT_GT(lost, 10);
 }
@@ -134,7 +134,7 @@ TEST_F(Concurrency, AReplacementOutlivesTheForgettingOfWhatItReplaces) {
   interleave([&](const Disk& disk) { save(disk, 'b', "one", true); }, forget,
              [&](const Disk& disk, std::optional<Errc> failure) {
                EXPECT_EQ(failure, std::nullopt);
-               expect_state(disk, seen == 'a' ? State{{"one", 'b'}} : State{});
+               expect_state(disk, seen == 'a' ? Trees{{"one", 'b'}} : Trees{});
              });
 }
 
@@ -208,7 +208,7 @@ TEST_P(Crowd, EightWritersWithReadersAndTwoGcsLoseNothing) {
       EXPECT_EQ(restored_tree(disk, name_of(writer, step)), tree_of(writer, step));
     }
   };
-  State expected;
+  Trees expected;
   {
     const std::array others = {std::jthread(collect), std::jthread(collect), std::jthread(read), std::jthread(read)};
     std::vector<std::jthread> writers;

@@ -15,14 +15,14 @@ class Crashes : public StoreTest, public testing::WithParamInterface<Protection>
  protected:
   Crashes() { open(disk_).init(GetParam()); }
 
-  void expect_atomic(const std::function<void(const Disk&)>& action, const State& before, const State& after) {
+  void expect_atomic(const std::function<void(const Disk&)>& action, const Trees& before, const Trees& after) {
     fail_each_operation(action, before, after);
     cut_power_at_each_write(action, before, after);
   }
 
  private:
-  void cut_power_at_each_write(const std::function<void(const Disk&)>& action, const State& before,
-                               const State& after) {
+  void cut_power_at_each_write(const std::function<void(const Disk&)>& action, const Trees& before,
+                               const Trees& after) {
     std::mutex mutex;
     std::vector<std::pair<std::string, Disk>> remains;
     action(disk_->handle([&](const MemoryDisk::Operation& operation) {
@@ -40,7 +40,7 @@ class Crashes : public StoreTest, public testing::WithParamInterface<Protection>
     EXPECT_EQ(state_of(disk_->copy(Survivors::synced)), after) << "what was acknowledged must be durable";
   }
 
-  void fail_each_operation(const std::function<void(const Disk&)>& action, const State& before, const State& after) {
+  void fail_each_operation(const std::function<void(const Disk&)>& action, const Trees& before, const Trees& after) {
     for (int doomed = 0;; ++doomed) {
       const Disk disk = disk_->copy();
       std::atomic<int> count = 0;
@@ -57,8 +57,8 @@ class Crashes : public StoreTest, public testing::WithParamInterface<Protection>
   }
 
   // With no manual step, the store is in one state or the other, takes a save, and can be cleaned.
-  void expect_usable(const Disk& disk, const State& before, const State& after) {
-    State state;
+  void expect_usable(const Disk& disk, const Trees& before, const Trees& after) {
+    Trees state;
     if (failure_of([&] { (void)open(disk).snapshots(); }) != Errc::not_a_store) state = state_of(disk);
     ASSERT_TRUE(state == before || state == after) << testing::PrintToString(state);
     save(disk, 'c', "next");
@@ -127,7 +127,7 @@ TEST_P(Crashes, AGcDoesNotTrustAForgettingThatIsNotYetDurable) {
     EXPECT_GT(open(disk_).gc().freed_bytes, 0);
     remains = disk_->copy(Survivors::synced);
   })).forget({"one"});
-  EXPECT_EQ(state_of(remains), State{});
+  EXPECT_EQ(state_of(remains), Trees{});
 }
 
 TEST_P(Crashes, TheNextSaveReusesFinishedPacks) {
@@ -137,7 +137,7 @@ TEST_P(Crashes, TheNextSaveReusesFinishedPacks) {
   });
   EXPECT_GT(save(watched, 'a', "one").snapshot.new_bytes, 0);
   EXPECT_EQ(save(remains, 'a', "one").snapshot.new_bytes, 0);
-  EXPECT_EQ(state_of(remains), (State{{"one", 'a'}}));
+  EXPECT_EQ(state_of(remains), (Trees{{"one", 'a'}}));
 }
 
 }  // namespace

@@ -102,7 +102,7 @@ TEST_F(Damage, OnceAReaderHasMetDamageTheNextSaveHealsItAndGcOrRepairDropsThePac
     } else {
       EXPECT_TRUE(open(disk).gc().damaged.empty());
     }
-    ASSERT_EQ(state_of(disk), (State{{"one", 'a'}, {"two", 'a'}}));
+    ASSERT_EQ(state_of(disk), (Trees{{"one", 'a'}, {"two", 'a'}}));
     EXPECT_TRUE(disk->list("damaged").empty());
   }
 }
@@ -140,7 +140,7 @@ TEST_F(Damage, ALostRecordIsNotMistakenForAForgottenOne) {
   ASSERT_FALSE(unreadable.readable);
   open(disk_).forget({unreadable.name});
   EXPECT_GT(open(disk_).gc().freed_bytes, 0);
-  EXPECT_EQ(state_of(disk_), (State{{"two", 'b'}}));
+  EXPECT_EQ(state_of(disk_), (Trees{{"two", 'b'}}));
 }
 
 TEST_F(Damage, NorIsALostFolderAtAnyLevel) {
@@ -154,7 +154,7 @@ TEST_F(Damage, NorIsALostFolderAtAnyLevel) {
     EXPECT_EQ(failure_of([&] { open(disk).gc(); }), Errc::damaged);
     const Disk replaced = disk->copy();
     save(replaced, 'b', "one", true);
-    EXPECT_EQ(state_of(replaced), (State{{"one", 'b'}}));
+    EXPECT_EQ(state_of(replaced), (Trees{{"one", 'b'}}));
     open(disk).forget({"one"});
     EXPECT_GT(open(disk).gc().freed_bytes, 0);
   }
@@ -197,7 +197,7 @@ TEST_F(Damage, ADiskThatFailsForAWhileAtAnyMomentCostsNothing) {
     failure_of([&] { restored_tree(flaky, "two"); });
     failure_of([&] { open(flaky).gc(); });
     count = operations;
-    ASSERT_EQ(state_of(disk), (State{{"two", 'b'}})) << start;
+    ASSERT_EQ(state_of(disk), (Trees{{"two", 'b'}})) << start;
   }
 }
 

@@ -19,7 +19,7 @@ TEST_P(FullDisk, ASaveFailsCleanlyWhereverTheRoomEnds) {
     const std::optional<Errc> failure = failure_of([&] { save(disk, 'a', "two"); });
     if (!failure) break;
     ASSERT_EQ(failure, Errc::no_space);
-    ASSERT_EQ(state_of(disk), (State{{"one", 'x'}}));
+    ASSERT_EQ(state_of(disk), (Trees{{"one", 'x'}}));
     ASSERT_TRUE(disk->list("leases").empty());
   }
 }
@@ -33,7 +33,7 @@ TEST_P(FullDisk, ForgettingAndGcMakeRoomForTheNextSave) {
   open(disk_).forget({"old"});
   EXPECT_GT(open(disk_).gc().freed_bytes, 140'000);
   save(disk_, 'b', "new");
-  EXPECT_EQ(state_of(disk_), (State{{"kept", 'x'}, {"new", 'b'}}));
+  EXPECT_EQ(state_of(disk_), (Trees{{"kept", 'x'}, {"new", 'b'}}));
 }
 
 TEST_P(FullDisk, GcRewritesMorePartlyLivePacksThanThereIsRoomFor) {

@@ -94,7 +94,7 @@ TEST_F(Passwords, AHandleFollowsItsFolderToANewStore) {
     for (const std::string& name : disk_->list("")) store::remove_tree(*disk_, name);
     open(disk_).init(protection);
     store.save({source('a')}, {.name = "one"});
-    EXPECT_EQ(state_of(disk_), (State{{"one", 'a'}}));
+    EXPECT_EQ(state_of(disk_), (Trees{{"one", 'a'}}));
   }
 }
 
@@ -109,7 +109,7 @@ TEST_F(Passwords, ACopyIntoANewStoreIsProtectedAlike) {
   open(plain).init();
   EXPECT_EQ(failure_of([&] { copied.copy("one", open(plain)); }), Errc::invalid_argument);
   copied.copy("one", open(plain), {.decrypt = true});
-  EXPECT_EQ(state_of(plain), (State{{"one", 'a'}}));
+  EXPECT_EQ(state_of(plain), (Trees{{"one", 'a'}}));
 }
 
 TEST_F(Passwords, WhatIsImpossibleCreatesNothing) {

@@ -23,7 +23,7 @@ class Repairs : public StoreTest, public testing::WithParamInterface<Protection>
   void expect_each_step_safe();
 
   const bool has_parity_ = GetParam().parity != Parity{};
-  const State whole_{{"one", 'a'}, {"two", 'b'}};
+  const Trees whole_{{"one", 'a'}, {"two", 'b'}};
 };
 TEST_EACH_PROTECTION(Repairs);
 

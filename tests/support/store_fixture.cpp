@@ -54,8 +54,8 @@ char StoreTest::restored_tree(const std::shared_ptr<MemoryDisk>& disk, const std
   return '?';
 }
 
-State StoreTest::state_of(const std::shared_ptr<MemoryDisk>& disk) const {
-  State state;
+Trees StoreTest::state_of(const std::shared_ptr<MemoryDisk>& disk) const {
+  Trees state;
   for (const SnapshotInfo& snapshot : open(disk).snapshots()) state[snapshot.name] = restored_tree(disk, snapshot.name);
   const VerifyReport report = open(disk).verify();
   for (const Problem& problem : report.damaged) ADD_FAILURE() << problem.reason;

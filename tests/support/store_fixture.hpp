@@ -52,6 +52,7 @@ class StoreTest : public testing::Test {
   std::map<char, Contents> contents_;
 };
 
-using State = std::map<std::string, char>;
+// Which tree each snapshot holds, by its name.
+using Trees = std::map<std::string, char>;
 
 }  // namespace headrace::test

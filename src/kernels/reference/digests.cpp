@@ -9,9 +9,9 @@ namespace {
 using digests::Md5;
 using digests::Sha1;
 using digests::Sha256;
-using Words = std::vector<std::uint32_t>;
+using Schedule = std::vector<std::uint32_t>;
 
-std::array<std::uint32_t, 4> mix(Md5 /*hash*/, const std::array<std::uint32_t, 4>& state, const Words& block) {
+std::array<std::uint32_t, 4> mix(Md5 /*hash*/, const std::array<std::uint32_t, 4>& state, const Schedule& block) {
   auto [a, b, c, d] = state;
   for (int i = 0; i < 64; ++i) {
     const std::array functions = {(b & c) | (~b & d), (b & d) | (c & ~d), b ^ c ^ d, c ^ (b | ~d)};
@@ -25,7 +25,7 @@ std::array<std::uint32_t, 4> mix(Md5 /*hash*/, const std::array<std::uint32_t, 4
   return {a, b, c, d};
 }
 
-std::array<std::uint32_t, 5> mix(Sha1 /*hash*/, std::array<std::uint32_t, 5> state, Words w) {
+std::array<std::uint32_t, 5> mix(Sha1 /*hash*/, std::array<std::uint32_t, 5> state, Schedule w) {
   for (int i = 16; i < 80; ++i) w.push_back(std::rotl(w[i - 3] ^ w[i - 8] ^ w[i - 14] ^ w[i - 16], 1));
   for (int i = 0; i < 80; ++i) {
     const auto [a, b, c, d, e] = state;
@@ -35,7 +35,7 @@ std::array<std::uint32_t, 5> mix(Sha1 /*hash*/, std::array<std::uint32_t, 5> sta
   return state;
 }
 
-std::array<std::uint32_t, 8> mix(Sha256 /*hash*/, std::array<std::uint32_t, 8> state, Words w) {
+std::array<std::uint32_t, 8> mix(Sha256 /*hash*/, std::array<std::uint32_t, 8> state, Schedule w) {
   using std::rotr;
   for (int i = 16; i < 64; ++i) {
     w.push_back((rotr(w[i - 2], 17) ^ rotr(w[i - 2], 19) ^ w[i - 2] >> 10) + w[i - 7] +
@@ -64,7 +64,7 @@ Digest digest_with(ByteView message) {
 
   auto state = Hash::kStart;
   for (std::size_t offset = 0; offset < padded.size(); offset += 64) {
-    Words block(16);
+    Schedule block(16);
     for (std::size_t i = 0; i < 64; ++i) {
       block[i / 4] |= std::to_integer<std::uint32_t>(padded[offset + i]) << shift(i % 4, 4);
     }

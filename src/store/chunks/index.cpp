@@ -206,9 +206,11 @@ std::vector<Copy> Index::find_decodable(const Digest& hash) {
 
 bool Index::is_reusable(const Pack& pack) {
   if (!pack.present || pack.name.retired() || pack.noted) return false;
-  if (!pack.whole.load())
-    pack.whole = disk_.status(pack.name.path()).value_or(Disk::Status{}).size == disk_.stored_size(pack.size);
-  return *pack.whole.load();
+  if (pack.length == Pack::Length::unknown) {
+    const std::uint64_t size = disk_.status(pack.name.path()).value_or(Disk::Status{}).size;
+    pack.length = size == disk_.stored_size(pack.size) ? Pack::Length::right : Pack::Length::wrong;
+  }
+  return pack.length == Pack::Length::right;
 }
 
 bool Index::can_reuse(const Digest& hash) {

@@ -25,7 +25,8 @@ struct Pack {
   bool noted = false;
   mutable std::atomic<bool> found_damaged = false;  // By us.
   // Whether the file has that size, once somebody has looked.
-  mutable std::atomic<std::optional<bool>> whole{std::nullopt};
+  enum class Length { unknown, right, wrong };
+  mutable std::atomic<Length> length = Length::unknown;
 };
 
 struct Copy {

@@ -14,7 +14,7 @@ namespace {
 // this one's, so in the end the message goes through MPI.
 constexpr std::chrono::milliseconds kPatienceForArena(20);
 // Far more than the receiver takes at once, so that it never waits to hear of the next.
-constexpr std::size_t kMostPiecesInFlight = 32;
+constexpr std::size_t kMostPiecesSent = 32;
 
 }  // namespace
 
@@ -149,7 +149,7 @@ void Sender::hear(const Envelope& envelope) {
 void Sender::send_pieces() {
   collect_pieces();
   if (flow_) flow_->advance(handed_ == size_ ? 0 : through_ + flow_->window().capacity);
-  while (handed_ < size_ && pieces_.size() < kMostPiecesInFlight) {
+  while (handed_ < size_ && pieces_.size() < kMostPiecesSent) {
     const std::uint64_t end = std::min(handed_ + piece_, size_);
     if (end > flow_->copied() || port_.failed()) break;
     const TraceScope trace("send a piece", end - handed_);
