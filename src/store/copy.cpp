@@ -154,6 +154,7 @@ SnapshotInfo Store::copy(std::string_view name, const Store& to, const CopyOptio
     });
     if (again && still_exists(disk, *there)) {
       record.info.sequence = there->info.sequence;
+      finish_publishing(disk, there->version);
     } else {
       publish(disk, lease, new_name, options.replace, record);
     }

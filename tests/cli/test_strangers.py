@@ -39,6 +39,16 @@ def test_a_symlink_in_a_store_leads_no_command_to_other_files(headrace, link):
         assert survey("outside") == before, words
 
 
+def test_repair_mends_no_record_behind_a_symlink(headrace):
+    headrace("save", "store", put("file"))
+    (version,) = Path("store/snapshots").glob("*/*")
+    version.rename("outside")
+    version.symlink_to(os.path.abspath("outside"))
+    put("outside/record", b"mine")
+    assert b"symlink" in headrace("repair", "store", status=1).stderr
+    assert Path("outside/record").read_bytes() == b"mine"
+
+
 def test_names_reach_neither_a_terminal_nor_json_unescaped(headrace):
     name = b"\x1b]0;title\x07\n\xe2\x80\xae\x9b"
     put(b"tree/" + name, noise(MIB))

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <thread>
 
+#include "store/disk/process.hpp"
 #include "store/snapshots/publish.hpp"
 #include "support/store_fixture.hpp"
 
@@ -220,6 +221,21 @@ TEST_P(Crowd, EightWritersWithReadersAndTwoGcsLoseNothing) {
     done = true;
   }
   expect_state(disk_, expected);
+}
+
+TEST(Processes, OneOfThisHostHasEndedIfItHasBeenSilentSinceBeforeTheBoot) {
+  const auto with_other_digit = [](std::size_t at) {
+    std::string process = store::this_process();
+    process[at] = process[at] == '0' ? '1' : '0';
+    return process;
+  };
+  const std::string of_another_host = with_other_digit(0);
+  const std::string of_another_boot = with_other_digit(8);
+  const std::chrono::years ages(30);
+  EXPECT_TRUE(store::process_has_ended(of_another_boot, ages));
+  EXPECT_FALSE(store::process_has_ended(of_another_boot, std::chrono::seconds(1))) << "it may be on a clone";
+  EXPECT_FALSE(store::process_has_ended(of_another_host, ages));
+  EXPECT_FALSE(store::process_has_ended(store::this_process(), ages));
 }
 
 }  // namespace

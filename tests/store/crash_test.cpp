@@ -131,13 +131,34 @@ TEST_P(Crashes, AGcDoesNotTrustAForgettingThatIsNotYetDurable) {
 }
 
 TEST_P(Crashes, TheNextSaveReusesFinishedPacks) {
-  Disk remains;
+  std::mutex mutex;
+  std::vector<Disk> remains;
   const auto watched = disk_->handle([&](const MemoryDisk::Operation& operation) {
-    if (operation.name == "rename" && operation.path.starts_with("index/")) remains = disk_->copy(Survivors::synced);
+    const std::lock_guard lock(mutex);
+    if (operation.writes) remains.push_back(disk_->copy(Survivors::some, remains.size()));
   });
-  EXPECT_GT(save(watched, 'a', "one").snapshot.new_bytes, 0);
-  EXPECT_EQ(save(remains, 'a', "one").snapshot.new_bytes, 0);
-  EXPECT_EQ(state_of(remains), (Trees{{"one", 'a'}}));
+  save(watched, 'a', "one");
+  const std::uint64_t chunks = open(disk_).verify().chunks;
+  int with_packs = 0;
+  for (const Disk& disk : remains) {
+    with_packs += !disk->files("packs").empty() && disk->files("index").empty() ? 1 : 0;
+    save(disk, 'a', "two");
+    ASSERT_EQ(open(disk).verify().chunks, chunks) << "none is stored twice";
+  }
+  EXPECT_GT(with_packs, 0);
+}
+
+TEST_P(Crashes, ACopyThatFindsAKilledOnesSnapshotMakesItDurable) {
+  const Disk source = std::make_shared<MemoryDisk>();
+  save(source, 'a', "one");
+  bool renamed = false;
+  const Disk dying = disk_->handle([&](const MemoryDisk::Operation& operation) {
+    if (renamed) throw Error(Errc::io, "killed");
+    if (operation.name == "rename" && operation.path.starts_with("snapshots/")) renamed = true;
+  });
+  ASSERT_EQ(failure_of([&] { open(source).copy("one", open(dying)); }), Errc::io);
+  open(source).copy("one", open(disk_));
+  EXPECT_EQ(state_of(disk_->copy(Survivors::synced)), (Trees{{"one", 'a'}}));
 }
 
 }  // namespace

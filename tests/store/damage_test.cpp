@@ -107,6 +107,52 @@ TEST_F(Damage, OnceAReaderHasMetDamageTheNextSaveHealsItAndGcOrRepairDropsThePac
   }
 }
 
+TEST_F(Damage, SavingALostBaseAgainHealsItsDeltasThoughItCouldBeADeltaItself) {
+  const Contents before = disk_->files("packs");
+  save(disk_, 'x', "x");
+  const Contents with_base = disk_->files("packs");
+  save(disk_, 'y', "y");
+  for (const auto& [path, bytes] : with_base) {
+    if (!before.contains(path) && bytes.size() > 60'000) flip_first_byte(path);
+  }
+  ASSERT_EQ(restored_tree(disk_, "y"), '?');
+  save(disk_, 'z', "z");
+  save(disk_, 'x', "again");
+  EXPECT_TRUE(open(disk_).repair().after.sound());
+  EXPECT_EQ(restored_tree(disk_, "y"), 'y');
+}
+
+TEST_F(Damage, ABadChunkOfALargeFolderCostsOnlyItsOwnEntries) {
+  const TempFolder folder;
+  for (int i = 0; i < 2000; ++i) put_file(folder / "many" / std::to_string(i), {});
+  const Contents before = disk_->files("packs");
+  open(disk_).save({folder / "many"}, {.name = "many"});
+  for (const auto& [path, bytes] : disk_->files("packs")) {
+    if (!before.contains(path)) flip_first_byte(path);
+  }
+  const RestoreReport report = open(disk_).restore("many", folder / "out");
+  ASSERT_EQ(report.damaged.size(), 1);
+  EXPECT_EQ(report.damaged[0].path, "many");
+  EXPECT_TRUE(report.files > 1000 && report.files < 2000) << report.files;
+  EXPECT_TRUE(open(disk_).restore("many", folder / "one", {.only = {"many/999"}}).damaged.empty());
+  EXPECT_EQ(failure_of([&] { (void)open(disk_).restore("many", folder / "none", {.only = {"many/0"}}); }),
+            Errc::damaged);
+  EXPECT_EQ(open(disk_).verify().lost.size(), 1);
+  EXPECT_EQ(failure_of([&] { open(disk_).gc(); }), Errc::damaged);
+}
+
+TEST_F(Damage, GcDeletesNothingWhileAPackIsMissing) {
+  const std::string pack = largest_pack();
+  save(disk_, 'x', "dead");
+  open(disk_).forget({"dead"});
+  disk_->remove(pack);
+  const Contents packs = disk_->files("packs");
+  EXPECT_EQ(failure_of([&] { open(disk_).gc(); }), Errc::damaged);
+  EXPECT_TRUE(disk_->files("packs") == packs);
+  open(disk_).forget({"one"});
+  EXPECT_GT(open(disk_).gc().freed_bytes, 60'000);
+}
+
 TEST_F(Damage, APackThatIsSoundAgainLosesItsNote) {
   flip_first_byte(largest_pack());
   EXPECT_FALSE(open(disk_).verify().sound());
@@ -246,7 +292,13 @@ TEST_F(Damage, AStoreOfANewerVersionIsRefusedUntouched) {
         disk_->handle([](const MemoryDisk::Operation& operation) { EXPECT_FALSE(operation.writes); });
     EXPECT_EQ(failure_of([&] { save(read_only, 'a', "two"); }), Errc::unsupported);
     EXPECT_EQ(failure_of([&] { open(read_only).gc(); }), Errc::unsupported);
-    EXPECT_EQ(failure_of([&] { (void)open(read_only).snapshots(); }), Errc::unsupported);
+    try {
+      (void)open(read_only).snapshots();
+      ADD_FAILURE() << "it was opened";
+    } catch (const Error& error) {
+      EXPECT_NE(std::string(error.what()).find(by_feature ? "telepathy" : "version 2"), std::string::npos)
+          << error.what();
+    }
   }
 }
 

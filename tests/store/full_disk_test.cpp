@@ -51,5 +51,23 @@ TEST_P(FullDisk, GcRewritesMorePartlyLivePacksThanThereIsRoomFor) {
   EXPECT_TRUE(open(disk_).verify().sound());
 }
 
+TEST_P(FullDisk, WhollyDeadPacksGoBeforeAnythingIsWritten) {
+  const TempFolder folder;
+  put_file(folder / "dropped", random_bytes(400'000, 1));
+  // The packs' names, and so their order, are random.
+  for (int trial = 0; trial < 12; ++trial) {
+    const auto disk = disk_->copy();
+    const auto elsewhere = disk_->copy();
+    open(disk).save({folder / "dropped"}, {.name = "old"});
+    open(disk).forget({"old"});
+    for (const auto& each : {disk, elsewhere}) save(each, 'a', "kept");
+    // As a save that found the disk full leaves them: further copies of live chunks, which no run lists.
+    for (const auto& [path, bytes] : elsewhere->files("packs")) store::write_file(*disk, path, bytes);
+    disk->leave_room(4 * kKiB);
+    EXPECT_GT(open(disk).gc().freed_bytes, 400'000);
+    ASSERT_EQ(state_of(disk), (Trees{{"kept", 'a'}}));
+  }
+}
+
 }  // namespace
 }  // namespace headrace::test

@@ -1,3 +1,5 @@
+#include <atomic>
+
 #include "support/store_fixture.hpp"
 
 namespace headrace::test {
@@ -115,6 +117,8 @@ TEST_P(ParityRepairs, DamageBeyondTheParityNamesWhatIsLostAndTheRestRestores) {
 }
 
 TEST_P(Repairs, APowerCutOrAFailureAtAnyStepLeavesWhatTheNextRepairFinishes) {
+  save(disk_, 'x', "base");
+  save(disk_, 'y', "delta");
   for (const auto& [path, bytes] : disk_->files()) {
     if (has_parity_ || path == "config" || path.ends_with("/record") || path.starts_with("index/"))
       flip(disk_, path, 40);
@@ -139,21 +143,24 @@ void Repairs::expect_each_step_safe() {
     disk->pass_time(std::chrono::hours(1));
     ASSERT_TRUE(open(disk).repair().after.sound());
   };
-  for (int doomed = 0, count = 0; doomed <= count; ++doomed) {
+  for (int doomed = 0;; ++doomed) {
     SCOPED_TRACE(doomed);
     const Disk disk = disk_->copy();
-    Disk after_cut = disk;
-    count = 0;
+    Disk after_cut;
+    std::atomic<int> count = 0;
     failure_of([&] {
       (void)open(disk->handle([&](const MemoryDisk::Operation& operation) {
-        if (!operation.writes || count++ != doomed) return;
-        after_cut = disk->copy(MemoryDisk::Survivors::some, doomed);
-        throw Error(Errc::no_space, "full");
+        if (count++ != doomed) return;
+        if (operation.writes) after_cut = disk->copy(MemoryDisk::Survivors::some, doomed);
+        throw Error(operation.writes ? Errc::no_space : Errc::io, operation.name + ' ' + operation.path);
       })).repair();
     });
-    count += count > doomed ? 1 : -1;
-    expect_repairable(after_cut);
     expect_repairable(disk);
+    if (after_cut) {
+      expect_repairable(after_cut);
+      save(after_cut, 'c', "next");
+    }
+    if (count <= doomed) return;
   }
 }
 

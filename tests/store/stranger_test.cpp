@@ -154,6 +154,12 @@ TEST_F(Strangers, VerifyEndsWhereOneLostChunkHasCountlessUses) {
   EXPECT_LT(lost["wide"].size(), 100'000);
 }
 
+TEST_F(Strangers, AFolderOfCountlessLostChunksIsSoonGivenUp) {
+  forge("a", [](const store::PutChunk& put) { return folder_of(put, {"f"}, EntryKind::folder, repeat(put, kAbsent)); });
+  EXPECT_EQ(open(disk_).restore("a", destination_).damaged.size(), 1);
+  EXPECT_EQ(open(disk_).verify().lost.size(), 1);
+}
+
 TEST_F(Strangers, ValuesTakeNoMoreMemoryThanTheyClaimOrThanThereIs) {
   const auto failure_to_open = [&](const std::string& name, const std::function<Ref(const store::PutChunk&)>& values) {
     const auto make_root = [&](const store::PutChunk& put) {

@@ -41,6 +41,7 @@ struct MemoryDisk::Node {
   bool finished = false;
   // As last synced, and after each change since.
   std::vector<Children> states = {{}};
+  int readers = 0;
 };
 
 struct MemoryDisk::Shared {
@@ -48,12 +49,23 @@ struct MemoryDisk::Shared {
   std::shared_ptr<Node> root;
   std::int64_t now = 0;
   std::optional<std::uint64_t> most_blocks;
+  std::vector<std::shared_ptr<Node>> removed_while_open;
 };
 
 class MemoryDisk::MemoryInput final : public Input {
  public:
   MemoryInput(const MemoryDisk& disk, std::string path)
-      : disk_(disk), path_(std::move(path)), node_(disk.require(path_)), size_(node_->bytes.size()) {}
+      : disk_(disk),
+        shared_(disk.shared_),
+        path_(std::move(path)),
+        node_(disk.require(path_)),
+        size_(node_->bytes.size()) {
+    ++node_->readers;
+  }
+  ~MemoryInput() override {
+    const std::lock_guard lock(shared_->mutex);
+    --node_->readers;
+  }
 
   [[nodiscard]] std::uint64_t size() const override { return size_; }
   void read(std::uint64_t offset, std::span<std::byte> into) const override {
@@ -64,6 +76,7 @@ class MemoryDisk::MemoryInput final : public Input {
 
  private:
   const MemoryDisk& disk_;
+  const std::shared_ptr<Shared> shared_;
   std::string path_;
   std::shared_ptr<Node> node_;
   std::uint64_t size_;
@@ -120,8 +133,9 @@ void MemoryDisk::leave_room(std::uint64_t bytes) {
 }
 
 void MemoryDisk::require_room(const std::string& path, std::uint64_t blocks) const {
-  if (shared_->most_blocks && shared_->root->blocks() + blocks > *shared_->most_blocks)
-    fail_system("write", path, ENOSPC);
+  if (!shared_->most_blocks) return;
+  for (const auto& node : shared_->removed_while_open) blocks += node->readers > 0 ? node->blocks() : 0;
+  if (shared_->root->blocks() + blocks > *shared_->most_blocks) fail_system("write", path, ENOSPC);
 }
 
 std::map<std::string, Bytes> MemoryDisk::files(const std::string& folder) const {
@@ -226,6 +240,7 @@ bool MemoryDisk::remove(const std::string& path) {
   const std::shared_ptr<Node> node = find(path);
   if (node && !node->children().empty()) return false;
   if (node) link(path, nullptr);
+  if (node && node->readers > 0) shared_->removed_while_open.push_back(node);
   return true;
 }
 

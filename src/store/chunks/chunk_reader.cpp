@@ -45,6 +45,11 @@ void ChunkReader::keep_open(const std::string& pack_id, std::shared_ptr<const Di
   open_packs_[pack_id] = std::move(input);
 }
 
+void ChunkReader::close(const std::string& pack_id) {
+  const std::lock_guard lock(mutex_);
+  open_packs_.erase(pack_id);
+}
+
 void ChunkReader::fetch(std::span<CopyRead> neighbours, std::byte* stored) {
   const Copy& first = neighbours.front().copy;
   const Slot& last = neighbours.back().copy.slot;

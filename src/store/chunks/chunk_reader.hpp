@@ -47,6 +47,8 @@ class ChunkReader {
 
   // Reads that pack through `input` for the time being, whatever its name becomes.
   void keep_open(const std::string& pack_id, std::shared_ptr<const Disk::Input> input);
+  // A deleted pack keeps its room on the disk for as long as it is open.
+  void close(const std::string& pack_id);
 
  private:
   struct Workspace {

@@ -21,7 +21,9 @@ LeaseName parse(std::string_view name) {
   return {std::string(name.substr(0, kTokenSize)), name.substr(kTokenSize).starts_with(".gc.")};
 }
 
-bool owner_has_ended(std::string_view name) { return process_has_ended(name.substr(name.rfind('.') + 1)); }
+bool owner_has_ended(std::string_view name, std::chrono::seconds silent = {}) {
+  return process_has_ended(name.substr(name.rfind('.') + 1), silent);
+}
 
 // The rename stops the owner's next step. A step that has already found its way to the folder, as an NFS client's may
 // have, is stopped only when the folder is gone; until then the lease counts as running.
@@ -123,9 +125,11 @@ std::vector<LeaseName> Lease::others_running() {
     if (!is_lease_name(name) || name.starts_with(token_)) continue;
     const std::string folder = join_path(kLeases, name);
     const std::optional<Disk::Status> status = disk_.status(folder);
+    const std::chrono::seconds silent(now && status ? now->modified - status->modified : 0);
+    // A lease that is still renewed may be on a clone of this host that has run for longer.
+    const std::chrono::seconds overdue = silent > 2 * kBeat ? silent : std::chrono::seconds(0);
     // One that has just gone may have been renamed by a revocation that is still under way.
-    const bool dead = !status || name.ends_with(kRevoked) || owner_has_ended(name) ||
-                      (now && std::chrono::seconds(now->modified - status->modified) > kLeaseLife);
+    const bool dead = !status || name.ends_with(kRevoked) || owner_has_ended(name, overdue) || silent > kLeaseLife;
     bool ended = false;
     // Another user's lease may be beyond us.
     if (dead) succeeds_unless(Errc::permission_denied, [&] { ended = revoke(disk_, folder); });

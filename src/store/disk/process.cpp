@@ -1,5 +1,6 @@
 #include "store/disk/process.hpp"
 
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -21,6 +22,12 @@ std::string first_line(const std::string& path) {
   return line;
 }
 
+// It outlasts a boot, but clones of one image may share it.
+std::string this_host() {
+  const std::string identity = first_line("/etc/machine-id") + first_line("/proc/sys/kernel/hostname");
+  return to_hex(blake3::hash(bytes_of(identity))).substr(0, 8);
+}
+
 // Process ids mean the same to everyone who shares a boot and these namespaces.
 std::string this_machine() {
   std::error_code ignored;
@@ -30,7 +37,7 @@ std::string this_machine() {
   for (const char* space : {"/proc/self/ns/pid", "/proc/self/ns/time"}) {
     identity += std::filesystem::read_symlink(space, ignored).native();
   }
-  return to_hex(blake3::hash(bytes_of(identity))).substr(0, 16);
+  return this_host() + to_hex(blake3::hash(bytes_of(identity))).substr(0, 16);
 }
 
 struct ProcessStatus {
@@ -52,9 +59,12 @@ ProcessStatus status_of(pid_t pid) {
 
 std::string this_process() { return fmt::format("{}-{}-{}", this_machine(), ::getpid(), status_of(::getpid()).start); }
 
-bool process_has_ended(std::string_view process) {
+bool process_has_ended(std::string_view process, std::chrono::seconds silent) {
   const std::string machine = this_machine() + '-';
-  if (!process.starts_with(machine)) return false;
+  if (!process.starts_with(machine)) {
+    struct sysinfo system {};
+    return process.starts_with(this_host()) && ::sysinfo(&system) == 0 && silent.count() > system.uptime;
+  }
   std::istringstream fields{std::string(process.substr(machine.size()))};
   pid_t pid = 0;
   std::string start;

@@ -12,10 +12,8 @@ struct Conflicts {
     if (std::error_code ignored; std::filesystem::equivalent(there.path(), store_folder, ignored)) {
       fail(Errc::already_exists, "{} is the store that is being read; restore elsewhere", there.path());
     }
-    std::vector<Entry> entries;
-    // The restore itself reports that.
-    damage_in([&] { entries = read_folder(get, folder); });
-    for (const Entry& entry : entries) {
+    // The restore itself reports damage.
+    for (const Entry& entry : salvage_folder(get, folder).entries) {
       const Selection* part = selection.within(entry.name);
       if (part == nullptr || entry.kind == EntryKind::unsaved || entry.kind == EntryKind::array) continue;
       const std::optional<struct stat> status = there.child_status(entry.name);

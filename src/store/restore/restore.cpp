@@ -30,7 +30,10 @@ class Restorer {
 
   // Folders come last, and the deepest first: filling one changes its time, and its mode may lock us out.
   RestoreReport restore(const Ref& root, const Selection& selection) {
-    restore_entries(source_.read(root), selection, destination_, {}, 0);
+    Salvage found = source_.salvage(root);
+    if (found.damage && found.entries.empty()) throw Error(*found.damage);
+    if (found.damage && selection.everything()) tally_.damaged(".", found.damage->what());
+    restore_entries(std::move(found.entries), selection, destination_, {}, 0);
     files_.wait();
     for (const Problem& problem : tally_.report().damaged) missing_.insert(problem.path);
     for (auto& [place, first] : later_names_) restore_link(std::move(place), first);
@@ -60,10 +63,11 @@ class Restorer {
   }
 
   void restore_folder(Place place, const Selection& selection, std::size_t depth) {
-    std::vector<Entry> entries;
-    if (const std::optional<Error> damage = damage_in([&] { entries = source_.read(place.entry.content); })) {
-      return tally_.damaged(place.path, damage->what());
-    }
+    Salvage found = source_.salvage(place.entry.content);
+    // What was asked for by name has been found before.
+    if (found.damage && (selection.everything() || found.entries.empty()))
+      tally_.damaged(place.path, found.damage->what());
+    if (found.damage && found.entries.empty()) return;
     // A folder that is there already, and is only on the way to what was asked for, stays as it is.
     const std::optional<struct stat> there =
         selection.everything() ? std::nullopt : place.folder->child_status(place.entry.name);
@@ -71,7 +75,7 @@ class Restorer {
     const auto opened =
         std::make_shared<PosixFile>(passing ? place.folder->open_child(place.entry.name, kOpenFolder)
                                             : enter_folder(*place.folder, place.entry.name, overwrite_));
-    restore_entries(std::move(entries), selection, opened, place.path, depth);
+    restore_entries(std::move(found.entries), selection, opened, place.path, depth);
     place.folder.reset();
     if (!passing) folders_.push_back(std::move(place));
   }

@@ -15,8 +15,9 @@ Selection Selection::of(const std::vector<std::string>& paths, const GetChunk& g
     Ref folder = root;
     for (const std::filesystem::path& part : std::filesystem::path(path).relative_path()) {
       if (part.empty() || part == ".") continue;
-      const std::vector<Entry> entries = read_folder(get, folder);
+      const auto [entries, damage] = salvage_folder(get, folder);
       const Entry* entry = find_entry(entries, part.native());
+      if (entry == nullptr && damage) throw Error(*damage);
       if (entry == nullptr) {
         fail(Errc::not_found, "snapshot '{}' holds no '{}'{}; give the path as 'headrace list STORE NAME' shows it",
              snapshot, path,
@@ -36,10 +37,8 @@ Selection Selection::of(const std::vector<std::string>& paths, const GetChunk& g
 }
 
 std::uint64_t Selection::bytes(FolderReader& folders, const Ref& folder, std::size_t depth) const {
-  std::vector<Entry> entries;
-  damage_in([&] { entries = folders.read(folder); });
   std::uint64_t total = 0;
-  for (const Entry& entry : entries) {
+  for (const Entry& entry : folders.salvage(folder).entries) {
     const Selection* part = within(entry.name);
     if (part == nullptr) continue;
     total += entry.kind == EntryKind::folder ? part->bytes(folders, entry.content, descend(depth)) : entry.content.size;

@@ -61,6 +61,12 @@ void tidy_key(Disk& disk, const std::string& key) {
   if (versions.empty()) disk.remove(folder);
 }
 
+void bear_witness(Disk& disk, const Version& version) {
+  disk.sync_folder(kSnapshots);
+  succeeds_unless(Errc::not_found, [&] { disk.rename(pending_witness(version), version.witness_path()); });
+  disk.sync_folder(kPublished);
+}
+
 // False where another process got in the way.
 bool try_to_publish(Disk& disk, Lease& lease, const Version& version, bool first, const Bytes& record) {
   const std::string outer = lease.path(lease.new_id());
@@ -79,9 +85,7 @@ bool try_to_publish(Disk& disk, Lease& lease, const Version& version, bool first
     return false;
   }
   if (!first) sync_if_there(disk, folder);
-  disk.sync_folder(kSnapshots);
-  succeeds_unless(Errc::not_found, [&] { disk.rename(pending_witness(version), version.witness_path()); });
-  disk.sync_folder(kPublished);
+  bear_witness(disk, version);
   return true;
 }
 
@@ -169,6 +173,11 @@ void publish(Disk& disk, Lease& lease, const Name& wanted, bool replace, Record&
   } catch (const Error&) {
     // The snapshot is safe and must be reported so. gc tidies up.
   }
+}
+
+void finish_publishing(Disk& disk, const Version& version) {
+  sync_if_there(disk, join_path(kSnapshots, version.key));
+  bear_witness(disk, version);
 }
 
 void forget_versions(Disk& disk, const std::vector<Version>& versions) {

@@ -20,6 +20,9 @@ Timestamp now();
 // `replace`, exactly one succeeds. Fills in the name, making a label where there is none, and the sequence number.
 void publish(Disk& disk, Lease& lease, const Name& name, bool replace, Record& record);
 
+// Makes durable a version that is visible, but whose writer may have died before it had done so.
+void finish_publishing(Disk& disk, const Version& version);
+
 // Forgets each of these and those that it replaced, but not one that has replaced it since.
 void forget_versions(Disk& disk, const std::vector<Version>& versions);
 

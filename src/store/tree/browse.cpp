@@ -22,12 +22,10 @@ std::uint64_t count_entries(const GetChunk& get, const Ref& folder, std::size_t 
   std::uint64_t count = 0;
   std::vector<Ref> inner;
   // The walk itself reports damage, when it gets there.
-  damage_in([&] {
-    for (const Entry& entry : read_folder(get, folder)) {
-      ++count;
-      if (entry.kind == EntryKind::folder) inner.push_back(entry.content);
-    }
-  });
+  for (const Entry& entry : salvage_folder(get, folder).entries) {
+    ++count;
+    if (entry.kind == EntryKind::folder) inner.push_back(entry.content);
+  }
   for (const Ref& each : inner) {
     count += count_entries(get, each, descend(depth), counted);
     if (count > kMostEntries) fail(Errc::unsupported, "the snapshot holds more than {} entries", kMostEntries);
@@ -103,15 +101,22 @@ struct Diff {
 
 }  // namespace
 
-std::vector<Entry> FolderReader::read(const Ref& folder) {
-  std::vector<Entry> entries = read_folder(get_, folder);
-  if (!counted_ && !seen_.insert(folder).second && (repeated_entries_ += entries.size()) > kMostUncountedRepeats) {
+Salvage FolderReader::salvage(const Ref& folder) {
+  Salvage found = salvage_folder(get_, folder);
+  if (!counted_ && !seen_.insert(folder).second &&
+      (repeated_entries_ += found.entries.size()) > kMostUncountedRepeats) {
     seen_.clear();
     std::map<Ref, std::uint64_t> counted;
     count_entries(get_, root_, 0, counted);
     counted_ = true;
   }
-  return entries;
+  return found;
+}
+
+std::vector<Entry> FolderReader::read(const Ref& folder) {
+  Salvage found = salvage(folder);
+  if (found.damage) throw Error(*found.damage);
+  return std::move(found.entries);
 }
 
 void walk_tree(const GetChunk& get, const Ref& folder, const Visit& visit) {

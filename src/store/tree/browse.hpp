@@ -19,6 +19,8 @@ class FolderReader {
  public:
   FolderReader(const GetChunk& get, const Ref& root) : get_(get), root_(root) {}
 
+  Salvage salvage(const Ref& folder);
+  // As that, but throws the damage.
   std::vector<Entry> read(const Ref& folder);
 
  private:

@@ -1,6 +1,7 @@
 #include "store/tree/entry.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/sizes.hpp"
@@ -99,6 +100,17 @@ Entry decode_entry(Decoder& decoder) {
   return entry;
 }
 
+void read_piece(const GetChunk& get, const Ref& piece, std::vector<Entry>& entries) {
+  const Bytes bytes = piece.level == Ref::kChunk ? get(piece.hash) : Bytes();
+  Decoder decoder(bytes, "a folder");
+  decoder.require(bytes.size() == piece.size);
+  while (!decoder.at_end()) {
+    Entry entry = decode_entry(decoder);
+    decoder.require(entries.empty() || entries.back().name < entry.name);
+    entries.push_back(std::move(entry));
+  }
+}
+
 }  // namespace
 
 void FolderBuilder::add(const Entry& entry) {
@@ -120,18 +132,28 @@ Ref FolderBuilder::finish() {
 std::vector<Entry> read_folder(const GetChunk& get, const Ref& folder) {
   std::vector<Entry> entries;
   walk_list(get, folder, [&](const Ref& piece) {
-    if (piece.is_node()) return true;
-    const Bytes bytes = piece.level == Ref::kChunk ? get(piece.hash) : Bytes();
-    Decoder decoder(bytes, "a folder");
-    decoder.require(bytes.size() == piece.size);
-    while (!decoder.at_end()) {
-      Entry entry = decode_entry(decoder);
-      decoder.require(entries.empty() || entries.back().name < entry.name);
-      entries.push_back(std::move(entry));
-    }
+    if (!piece.is_node()) read_piece(get, piece, entries);
     return true;
   });
   return entries;
+}
+
+Salvage salvage_folder(const GetChunk& get, const Ref& folder) {
+  Salvage found;
+  // No honest folder has a part twice, and a forged one could have it countless times.
+  std::set<Ref> seen;
+  for (std::vector<Ref> unvisited(folder.size == 0 ? 0 : 1, folder); !unvisited.empty();) {
+    const Ref part = unvisited.back();
+    unvisited.pop_back();
+    const std::optional<Error> damage = damage_in([&] {
+      Decoder({}, "a folder").require(seen.insert(part).second);
+      if (!part.is_node()) return read_piece(get, part, found.entries);
+      const std::vector<Ref> members = read_node(get, part);
+      unvisited.insert(unvisited.end(), members.rbegin(), members.rend());
+    });
+    if (!found.damage) found.damage = damage;
+  }
+  return found;
 }
 
 const Entry* find_entry(const std::vector<Entry>& entries, std::string_view name) {

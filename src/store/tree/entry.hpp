@@ -87,6 +87,13 @@ class FolderBuilder {
 // By name. Every name but an array's is one harmless component of a path; a folder that holds any other is damaged.
 std::vector<Entry> read_folder(const GetChunk& get, const Ref& folder);
 
+// The entries in those of a folder's chunks that can be read, and what was wrong with the first that cannot.
+struct Salvage {
+  std::vector<Entry> entries;
+  std::optional<Error> damage;
+};
+Salvage salvage_folder(const GetChunk& get, const Ref& folder);
+
 // Null where there is none.
 const Entry* find_entry(const std::vector<Entry>& entries, std::string_view name);
 

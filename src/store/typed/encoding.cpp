@@ -40,6 +40,12 @@ std::vector<Slot> encode(std::span<const TypedChunk> chunks, Lane& lane) {
   return slots;
 }
 
+// For a chunk that is being stored again, as after damage. Deltas on its old copy are healed only by a whole one.
+bool may_be_a_base(const Digest& hash, Index& index) {
+  const std::vector<Copy> copies = index.find(hash);
+  return std::any_of(copies.begin(), copies.end(), [](const Copy& copy) { return !copy.slot.is_delta(); });
+}
+
 // Each is decoded over its base, which has been checked itself.
 void require_decodable(std::span<const TypedChunk> chunks, std::span<const Slot> slots, Lane& lane) {
   const TraceScope trace("download and check");
@@ -100,7 +106,9 @@ void BatchEncoder::keep_new(std::vector<TypedChunk>& chunks, Lane& lane) {
   in_shares(lane.workers(), chunks.size(), kLookUpsInShare, [&](std::size_t first, std::size_t end) {
     for (TypedChunk& chunk : std::span(chunks).subspan(first, end - first)) {
       if (*chunk.earlier != Digest{}) chunk.base = reader_.index().base_near(*chunk.earlier);
-      if (chunk.base && chunk.base->slot.size != chunk.bytes.size()) chunk.base.reset();
+      if (chunk.base && (chunk.base->slot.size != chunk.bytes.size() || may_be_a_base(*chunk.hash, reader_.index()))) {
+        chunk.base.reset();
+      }
     }
   });
 }

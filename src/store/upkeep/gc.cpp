@@ -70,8 +70,10 @@ struct Survey {
       if (!pack || pack->name != name || pack->in_doubt || is_running(running, name.id.substr(0, kTokenSize))) continue;
       verdicts.push_back(judge(disk, *pack, std::move(marks.packs[name.id])));
     }
-    std::stable_sort(verdicts.begin(), verdicts.end(),
-                     [](const Verdict& a, const Verdict& b) { return a.live_size < b.live_size; });
+    std::stable_sort(verdicts.begin(), verdicts.end(), [](const Verdict& a, const Verdict& b) {
+      // One that holds only further copies of live chunks has no live size, but is not wholly dead.
+      return std::pair(!a.live.empty(), a.live_size) < std::pair(!b.live.empty(), b.live_size);
+    });
   }
 
   [[nodiscard]] bool is_noted(const PackName& name) const { return retirements.contains(name.retired_by); }
@@ -211,7 +213,11 @@ class Collector {
         }
       }
       if (!dead) rescuer.flush();
-      if (then_delete) std::for_each(needless.begin(), needless.end(), [&](const Verdict* pack) { remove(*pack); });
+      if (!then_delete) continue;
+      for (const Verdict* pack : needless) {
+        survey.reader.close(pack->name.id);
+        remove(*pack);
+      }
     }
     written_bytes_ += rescuer.written_bytes();
     if (then_delete && !packs.empty()) disk_.sync_folder(kPacks);

@@ -38,6 +38,7 @@ class Repairer {
         place.has_parent_path() ? lease_.path(place.parent_path().filename().native()) : lease_.path("root");
     const std::string draft = join_path(folder, place.filename().native());
     const auto replacing = [&] {
+      disk_.list(place.parent_path());  // Which refuses a symlink.
       disk_.make_folder(folder);
       if (!write(draft)) return;
       disk_.rename(draft, path);

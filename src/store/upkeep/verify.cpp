@@ -144,9 +144,12 @@ class Verifier {
     if (sound_folders_.contains(folder)) return true;
     meter_.advance(0);
     const bool repeated = findings.bad_folders.contains(folder);
-    std::vector<Entry> entries;
-    bool sound = !(repeated && findings.repeated_entries > kMostRepeatedEntries) && check_list(folder, findings) &&
-                 !damage_in([&] { entries = read_folder(get_, folder); });
+    if (repeated && findings.repeated_entries > kMostRepeatedEntries) {
+      findings.lose(path);
+      return false;
+    }
+    const auto [entries, damage] = salvage_folder(get_, folder);
+    bool sound = check_list(folder, findings) && !damage;
     if (!sound) findings.lose(path);
     if (repeated) findings.repeated_entries += entries.size();
     for (const Entry& entry : entries) {
