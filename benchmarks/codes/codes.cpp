@@ -71,6 +71,7 @@ class Contest {
 
   void erasure(const std::string& title, Span input, Span output, std::uint64_t stripe) {
     std::vector<Span> stripes;
+    stripes.reserve(14);
     for (unsigned i = 0; i < 14; ++i) stripes.push_back((i < 10 ? input : output).subspan(i % 10 * stripe, stripe));
     const std::vector<ConstSpan> data(stripes.begin(), stripes.begin() + 10);
     ReedSolomon code(stream_, 10, 4);

@@ -80,6 +80,7 @@ template <class Body>
 void in_parallel(std::uint64_t count, const Body& body) {
   const std::uint64_t cores = std::max(std::thread::hardware_concurrency(), 1U);
   std::vector<std::jthread> threads;
+  threads.reserve(cores);
   for (std::uint64_t core = 0; core < cores; ++core)
     threads.emplace_back(body, count * core / cores, count * (core + 1) / cores);
 }

@@ -167,7 +167,7 @@ void time_input(std::FILE* file, std::size_t size) {
   std::vector<char> host(size);
   std::array<std::array<double, 9>, 2> seconds{};
   for (std::size_t turn = 0; turn < 2 * seconds[0].size(); ++turn) {
-    std::rewind(file);
+    if (std::fseek(file, 0, SEEK_SET) != 0) throw std::runtime_error("the file cannot be read again");
     const auto began = std::chrono::steady_clock::now();
     if (turn % 2 == 0) {
       if (std::fread(host.data(), 1, size, file) != size) throw std::runtime_error("the file has shrunk");

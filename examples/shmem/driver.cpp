@@ -53,6 +53,7 @@ int rank_in_node() {
 bool run(const Problem& problem, const Options& options) {
   const Slab slab{problem, options.shape, shmem_my_pe(), shmem_n_pes()};
   std::vector<Trial> trials;
+  trials.reserve(options.versions.size());
   for (const Version& version : options.versions) trials.push_back({version.name, version.make(slab)});
   Trial kernel{"kernel", std::make_unique<KernelAlone>(slab)};
   const Reference reference(problem, options.shape, options.steps);

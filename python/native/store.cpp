@@ -55,6 +55,7 @@ void bind_reports(nb::module_& module) {
       .def_prop_ro("damaged", [](const VerifyReport& report) { return paths_of(report.damaged); })
       .def_prop_ro("lost", [](const VerifyReport& report) {
         std::vector<std::pair<std::string, nb::bytes>> lost;
+        lost.reserve(report.lost.size());
         for (const Loss& loss : report.lost) lost.emplace_back(loss.snapshot, bytes_of(loss.path));
         return lost;
       });

@@ -80,6 +80,7 @@ testing::AssertionResult equals(const flow::Engine& engine, const flow::Pairs& p
   flow::Report done = pairs.prepare();
   flow::Columns columns = pairs.columns();
   std::vector<DType> types;
+  types.reserve(columns.values.size());
   for (const flow::Array& values : columns.values) types.push_back(values.type());
   if (columns.keys.type() != pairs.key_type() || types != pairs.value_types())
     return testing::AssertionFailure() << "the types are not those promised";

@@ -100,8 +100,10 @@ TEST_P(Digests, ABatchOfSeveralJobs) {
   const Bytes bytes = random_bytes(200'000);
   for (const auto& [size, count] : {std::pair<std::size_t, std::size_t>(3, (1 << 20) + 7), {199'000, 7 * 25}}) {
     std::vector<ByteView> period;
+    period.reserve(7);
     for (std::size_t i = 0; i < 7; ++i) period.push_back(std::span(bytes).subspan(i, size));
     std::vector<ConstSpan> messages;
+    messages.reserve(count);
     for (std::size_t i = 0; i < count; ++i) messages.push_back(on_host(period[i % 7]));
     Bytes expected = repeated(reference_batch(DigestKind::sha1, period), count / 7 + 1);
     Bytes digests(20 * count);

@@ -63,6 +63,7 @@ TEST(Teams, ThreadsReduceOnTheirOwnTeamsAtOnce) {
   std::array<shmem_team_t, 3> teams{};
   for (shmem_team_t& team : teams) shmem_team_split_strided(SHMEM_TEAM_WORLD, 0, 1, pes, nullptr, 0, &team);
   std::vector<std::thread> threads;
+  threads.reserve(teams.size());
   for (std::size_t i = 0; i < teams.size(); ++i) {
     threads.emplace_back([&, i] {
       for (int round = 0; round < 5; ++round) shmem_sum_reduce(teams[i], sums.data() + i * kCount, ones.data(), kCount);

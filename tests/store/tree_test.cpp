@@ -101,6 +101,7 @@ TEST_F(Trees, AnInsertionIntoTheListOfAHugeFileWritesLittle) {
 
 TEST_F(Trees, AFolderReadsBackAndLosesAnEntryCheaply) {
   std::vector<Entry> entries;
+  entries.reserve(50'000);
   for (std::size_t i = 0; i < 50'000; ++i) entries.push_back(random_entry(i));
   EXPECT_TRUE(store::read_folder(get_, build_folder(entries)) == entries);
   entries.erase(entries.begin() + 1234);

@@ -125,6 +125,7 @@ TEST_P(FileTransfer, SixtyFourStreamsShareASmallPinnedBudget) {
 TEST_P(FileTransfer, ThreadsMayShareAStreamOrHaveTheirOwn) {
   const Buffer buffer = upload(Bytes(bytes_.size()));
   std::vector<std::jthread> threads;
+  threads.reserve(4);
   for (std::size_t thread = 0; thread < 4; ++thread) {
     threads.emplace_back([&, thread] {
       const Stream own = thread < 2 ? stream() : Stream(device());

@@ -49,6 +49,7 @@ class Data {
 
   [[nodiscard]] std::vector<flow::Array> in(const flow::Engine& engine) const {
     std::vector<flow::Array> arrays;
+    arrays.reserve(inputs.size());
     for (const Floats& input : inputs) arrays.push_back(input.in(engine));
     return arrays;
   }

@@ -138,6 +138,7 @@ struct Registry {
   void leave() noexcept {
     try {
       std::vector<MPI_Request*> posted;
+      posted.reserve(all.size());
       for (MpiRanks* const each : all) posted.push_back(each->begin_leaving());
       for (MPI_Request* const request : posted) {
         if (request != nullptr) await(*request);

@@ -104,6 +104,7 @@ LocalRuntime::Prepared LocalRuntime::prepare(std::span<const Array> arrays, std:
 
 void LocalRuntime::get_ready(const Prepared& prepared, std::span<const Array> arrays, std::span<const Sink> sinks) {
   std::vector<ConstSpan> inputs;
+  inputs.reserve(prepared.job.origins.size());
   for (const Origin& origin : prepared.job.origins) inputs.push_back(origin.endpoint->memory());
   check_overlaps(arrays, sinks, std::move(inputs));
   for (const Endpoint* input : list_inputs(prepared.job, prepared.plan)) input->check_unchanged();

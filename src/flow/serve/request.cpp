@@ -60,6 +60,7 @@ class Writer {
     }
     pack_node(packer_, node);
     std::vector<std::uint32_t> inputs;
+    inputs.reserve(node.inputs.size());
     for (const NodePtr& input : node.inputs) inputs.push_back(numbers_[input.get()]);
     packer_(inputs);
     if (const auto* const source = node.as<Source>()) {

@@ -35,12 +35,12 @@ PosixFile make_memory_file(std::uint64_t size) {
 }
 
 Mapping map_file(const PosixFile& file, std::uint64_t size, std::uint64_t alignment) {
-  const Mapping room = map_anonymous(size + alignment, PROT_NONE);
+  Mapping room = map_anonymous(size + alignment, PROT_NONE);
   auto* start = reinterpret_cast<std::byte*>(round_up(reinterpret_cast<std::uintptr_t>(room.get()), alignment));
   if (::mmap(start, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file.fd(), 0) == MAP_FAILED) {
     fail_system("map", file.path());
   }
-  return {room, start};
+  return {std::move(room), start};
 }
 
 Mapping map_again(const std::byte* start, std::uint64_t size) {

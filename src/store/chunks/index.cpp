@@ -292,6 +292,7 @@ void Index::write_loose() {
   disk_.sync_folder(kPacks);
   if (loose_packs_.empty()) return;
   std::vector<PackSummary> summaries;
+  summaries.reserve(loose_packs_.size());
   for (const auto& pack : loose_packs_) summaries.push_back({pack->name.id, pack->size, pack->chunks});
 
   const std::string id = lease_->new_id();
@@ -330,6 +331,7 @@ void Index::flush() {
 
 std::vector<std::shared_ptr<Run>> Index::runs_by_size() const {
   std::vector<std::shared_ptr<Run>> runs;
+  runs.reserve(runs_.size());
   for (const ListedRun& listed : runs_) runs.push_back(listed.run);
   std::sort(runs.begin(), runs.end(), [](const auto& a, const auto& b) { return a->entries() < b->entries(); });
   return runs;

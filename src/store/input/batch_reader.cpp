@@ -64,6 +64,7 @@ void BatchReader::queue(std::shared_ptr<Buffer> buffer) {
     if (piece.last) pull();
   }
   std::vector<transfer::Extent> extents;
+  extents.reserve(batch.pieces.size());
   for (const Piece& piece : batch.pieces) extents.push_back(piece.extent);
   transfer::ExtentRead read(std::move(extents), batch.bytes(), streams_.front());
   std::swap(streams_.front(), streams_.back());

@@ -126,6 +126,7 @@ class Feeder {
   static std::vector<ConstSpan> parts_of(const store::Batch& batch) {
     std::vector<ConstSpan> parts;
     std::uint64_t offset = 0;
+    parts.reserve(batch.pieces.size());
     for (const Piece& piece : batch.pieces) {
       parts.emplace_back(batch.bytes().subspan(std::exchange(offset, offset + piece.extent.size), piece.extent.size));
     }
@@ -237,6 +238,7 @@ class Feeder {
       const std::vector<ConstSpan> parts = parts_of(*batch);
       const auto whole = [&](std::size_t i) { return batch->pieces[i].first && batch->pieces[i].last; };
       std::vector<ConstSpan> messages;
+      messages.reserve(parts.size());
       for (std::size_t i = 0; i < parts.size(); ++i) messages.push_back(whole(i) ? parts[i] : ConstSpan());
       std::vector<std::uint8_t> digests(parts.size() * digest_size(kind));
       digest_batch(kind, messages, {digests.data(), digests.size(), Memory::host}, stream);

@@ -106,7 +106,7 @@ std::optional<Input> Opener::next() {
       continue;
     }
     const std::uint64_t size = files_[open.id]->entry.content.size;
-    const Input input{open.id, find_data(open.file, open.position, size)};
+    Input input{open.id, find_data(open.file, open.position, size)};
     open.position = input.extent.offset + input.extent.size;
     if (open.position == size) ready_.pop_front();
     return input;

@@ -58,10 +58,12 @@ TEST_P(Messages, OneSendersMessagesArriveInOrderWhateverTheirSizeOrTag) {
   for (const Communicator* communicator : both()) {
     if (rank() > 1) continue;
     std::vector<Buffer> buffers;
+    buffers.reserve(12);
     for (std::size_t i = 0; i < 12; ++i) {
       buffers.push_back(upload(rank() == 0 ? random_bytes(kSizes[2 - i % 3], i) : Bytes(kSizes[2])));
     }
     std::vector<Transfer> transfers;
+    transfers.reserve(buffers.size());
     for (std::size_t i = 0; i < buffers.size(); ++i) {
       transfers.push_back(rank() == 0 ? communicator->send_async(buffers[i].span(), 1, i / 2, stream())
                                       : communicator->receive_async(buffers[i].span(), 0, MPI_ANY_TAG, stream()));
