@@ -8,6 +8,7 @@ set(HEADRACE_UCX AUTO CACHE STRING "Let headrace-shmem span nodes: ON, OFF, or A
 option(HEADRACE_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(HEADRACE_TESTS "Build the tests, benchmarks and examples" OFF)
 option(HEADRACE_FUZZ "Build only the parsers, for libFuzzer, which needs Clang" OFF)
+option(HEADRACE_UNITY "Compile each folder's files as one: quicker from scratch, and slower after an edit" OFF)
 option(HEADRACE_WERROR "Treat warnings as errors" OFF)
 set(HEADRACE_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined or thread")
 
@@ -28,6 +29,7 @@ include(cmake/Libraries.cmake)
 
 add_subdirectory(src)
 include(cmake/Install.cmake)
+include(cmake/Package.cmake)
 
 if(HEADRACE_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
@@ -44,4 +46,9 @@ if(HEADRACE_TESTS)
   add_subdirectory(examples)
 elseif(HEADRACE_FUZZ)
   add_subdirectory(tests/fuzz)
+endif()
+
+if(HEADRACE_UNITY)
+  include(cmake/Unity.cmake)
+  headrace_compile_by_folder(${PROJECT_SOURCE_DIR})
 endif()

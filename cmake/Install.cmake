@@ -8,6 +8,9 @@ set_target_properties(headrace_command PROPERTIES INSTALL_RPATH "$ORIGIN/${libra
 
 install(TARGETS headrace EXPORT headrace INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(TARGETS headrace_command)
+install(FILES src/cli/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME headrace)
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
 install(DIRECTORY include/headrace TYPE INCLUDE PATTERN mpi*.hpp EXCLUDE PATTERN cl_data_transfer.h EXCLUDE
         PATTERN shmem EXCLUDE)
 

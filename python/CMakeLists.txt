@@ -26,9 +26,16 @@ if(HEADRACE_HAS_MPI)
   add_dependencies(headrace_python headrace_python_mpi)
 endif()
 
-if(NOT SKBUILD)
+if(SKBUILD)
+  # Only within the package can the command know where its library lies.
+  set_target_properties(headrace_command PROPERTIES INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS headrace_command DESTINATION headrace COMPONENT python)
+  install(PROGRAMS command.py DESTINATION ${SKBUILD_SCRIPTS_DIR} RENAME headrace COMPONENT python)
+  install(FILES ${PROJECT_SOURCE_DIR}/src/cli/completion.bash
+    DESTINATION ${SKBUILD_DATA_DIR}/share/bash-completion/completions RENAME headrace COMPONENT python)
+else()
   # So that PYTHONPATH=BUILD/python finds the whole package.
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py *.pyi py.typed)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} headrace/*.py headrace/*.pyi headrace/py.typed)
   file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/headrace/flow)
   foreach(source ${sources})
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${CMAKE_CURRENT_BINARY_DIR}/${source} SYMBOLIC)

@@ -1,6 +1,7 @@
 """The installed package and the project's own checks."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -22,7 +23,7 @@ def test_the_examples_build_against_an_installation(headrace, prefix):
         ["cmake", "-G", "Ninja", "-S", ROOT / "examples", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}"], check=True
     )
     subprocess.run(["cmake", "--build", "build"], check=True)
-    for example in ("himeno", "smith_waterman", "stencil2d", "lbm"):
+    for example in ("himeno", "smith_waterman", "stencil2d", "lbm", "simulation"):
         assert Path("build", example).exists() == (BUILD / "examples" / example).exists()
 
     put("tree/file", b"Hello World!")
@@ -30,6 +31,56 @@ def test_the_examples_build_against_an_installation(headrace, prefix):
     assert survey("out/tree") == survey("tree")
     digest = subprocess.check_output(["build/chunk_memory", "cpu", "Hello World!"]).strip()
     assert subprocess.check_output([prefix / "bin/headrace", "hash", "tree/file"]).split()[0] == digest
+
+
+def test_a_debian_package_names_what_it_needs_and_holds_a_command_that_works(headrace):
+    if not shutil.which("dpkg-shlibdeps"):
+        pytest.skip("this system has no tools for Debian packages")
+    subprocess.run(["cpack", "--config", BUILD / "CPackConfig.cmake"], check=True)
+    (package,) = Path().glob("headrace_*.deb")
+    needs = subprocess.check_output(["dpkg-deb", "--field", package, "Depends"], text=True)
+    assert "libzstd" in needs and "cuda" not in needs
+    subprocess.run(["dpkg-deb", "--extract", package, "root"], check=True)
+    put("tree/file")
+    subprocess.run(["root/usr/bin/headrace", "save", "store", "tree"], check=True)
+    subprocess.run(["root/usr/bin/headrace", "restore", "store", "latest", "out"], check=True)
+    assert survey("out/tree") == survey("tree")
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("re", "restore repair"),
+        ("--v", "--version"),
+        ("restore --o", "--only --overwrite"),
+        ("restore store ''", r"latest run/one run/two\ words"),
+        ("restore --threads 2 --json store run/o", "run/one"),
+        ("restore --threads = 2 store run/o", "run/one"),
+        ("restore store latest ''", ""),
+        ("restore absent ''", "latest"),
+        ("restore locked ''", "latest"),
+        ("diff store latest run/t", r"run/two\ words"),
+        ("save store tree --parent l", "latest"),
+        ("save store ''", ""),
+        ("info --device c", "cpu cuda"),
+        ("nonsense ''", ""),
+    ],
+)
+def test_bash_completes_commands_options_and_names(headrace, prefix, typed, offered):
+    put("tree/file")
+    headrace("save", "store", "tree", "--name", "run/one")
+    headrace("save", "store", "tree", "--name", "run/two words")
+    if "locked" in typed:
+        headrace("init", "locked", "--encrypt", env=os.environ | {"HEADRACE_PASSWORD": "secret"})
+    script = f"""
+        source {prefix}/share/bash-completion/completions/headrace
+        COMP_WORDS=({prefix}/bin/headrace {typed})
+        COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _headrace
+        echo "${{COMPREPLY[*]}}"
+    """
+    result = subprocess.run(["bash", "-c", script], capture_output=True, text=True, timeout=60)
+    assert (result.stdout.strip(), result.stderr) == (offered, "")
 
 
 @pytest.mark.parametrize("mpi_first", [False, True])
