@@ -53,7 +53,7 @@ TEST_P(FullDisk, GcRewritesMorePartlyLivePacksThanThereIsRoomFor) {
 
 TEST_P(FullDisk, WhollyDeadPacksGoBeforeAnythingIsWritten) {
   const TempFolder folder;
-  put_file(folder / "dropped", random_bytes(400'000, 1));
+  put_file(folder / "dropped", random_bytes(400'000, 100));
   // The packs' names, and so their order, are random.
   for (int trial = 0; trial < 12; ++trial) {
     const auto disk = disk_->copy();
