@@ -141,6 +141,23 @@ TEST_F(Damage, ABadChunkOfALargeFolderCostsOnlyItsOwnEntries) {
   EXPECT_EQ(failure_of([&] { open(disk_).gc(); }), Errc::damaged);
 }
 
+TEST_F(Damage, AFileThatWasAskedForIsRestoredOrReportedWhicheverReadFails) {
+  const TempFolder folder;
+  for (int i = 0; i < 600; ++i) put_file(folder / "many" / std::to_string(i), {});
+  open(disk_).save({folder / "many"}, {.name = "many"});
+  for (int failing = 0, count = 0; failing <= count; ++failing) {
+    std::atomic<int> operations = 0;
+    const Disk flaky = disk_->copy()->handle([&](const MemoryDisk::Operation& operation) {
+      if (operations++ == failing && !operation.writes) throw Error(Errc::io, "passing");
+    });
+    const TempFolder out;
+    bool reported = true;
+    failure_of([&] { reported = !open(flaky).restore("many", out.path(), {.only = {"many/99"}}).damaged.empty(); });
+    ASSERT_NE(reported, exists(out / "many/99")) << failing;
+    count = operations;
+  }
+}
+
 TEST_F(Damage, GcDeletesNothingWhileAPackIsMissing) {
   const std::string pack = largest_pack();
   save(disk_, 'x', "dead");
@@ -182,7 +199,7 @@ TEST_F(Damage, ALostRecordIsNotMistakenForAForgottenOne) {
   EXPECT_EQ(failure_of([&] { open(disk_).gc(); }), Errc::damaged);
   EXPECT_TRUE(disk_->files("packs") == packs);
 
-  const SnapshotInfo unreadable = open(disk_).snapshots()[0];
+  const SnapshotInfo unreadable = open(disk_).list()[0];
   ASSERT_FALSE(unreadable.readable);
   open(disk_).forget({unreadable.name});
   EXPECT_GT(open(disk_).gc().freed_bytes, 0);
@@ -293,7 +310,7 @@ TEST_F(Damage, AStoreOfANewerVersionIsRefusedUntouched) {
     EXPECT_EQ(failure_of([&] { save(read_only, 'a', "two"); }), Errc::unsupported);
     EXPECT_EQ(failure_of([&] { open(read_only).gc(); }), Errc::unsupported);
     try {
-      (void)open(read_only).snapshots();
+      (void)open(read_only).list();
       ADD_FAILURE() << "it was opened";
     } catch (const Error& error) {
       EXPECT_NE(std::string(error.what()).find(by_feature ? "telepathy" : "version 2"), std::string::npos)
@@ -307,7 +324,7 @@ TEST_F(Damage, ReadingNeedsNoWriteAccessEvenWithoutAnIndex) {
   const Disk read_only = disk_->handle([](const MemoryDisk::Operation& operation) { EXPECT_FALSE(operation.writes); });
   EXPECT_EQ(restored_tree(read_only, "latest"), 'a');
   EXPECT_TRUE(open(read_only).verify().lost.empty());
-  EXPECT_EQ(open(read_only).gc(DryRun::yes).freed_bytes, 0);
+  EXPECT_EQ(open(read_only).gc({.dry_run = true}).freed_bytes, 0);
 }
 
 }  // namespace

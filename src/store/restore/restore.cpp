@@ -32,7 +32,7 @@ class Restorer {
   RestoreReport restore(const Ref& root, const Selection& selection) {
     Salvage found = source_.salvage(root);
     if (found.damage && found.entries.empty()) throw Error(*found.damage);
-    if (found.damage && selection.everything()) tally_.damaged(".", found.damage->what());
+    if (found.damage && !selection.is_met_by(found.entries)) tally_.damaged(".", found.damage->what());
     restore_entries(std::move(found.entries), selection, destination_, {}, 0);
     files_.wait();
     for (const Problem& problem : tally_.report().damaged) missing_.insert(problem.path);
@@ -64,9 +64,7 @@ class Restorer {
 
   void restore_folder(Place place, const Selection& selection, std::size_t depth) {
     Salvage found = source_.salvage(place.entry.content);
-    // What was asked for by name has been found before.
-    if (found.damage && (selection.everything() || found.entries.empty()))
-      tally_.damaged(place.path, found.damage->what());
+    if (found.damage && !selection.is_met_by(found.entries)) tally_.damaged(place.path, found.damage->what());
     if (found.damage && found.entries.empty()) return;
     // A folder that is there already, and is only on the way to what was asked for, stays as it is.
     const std::optional<struct stat> there =

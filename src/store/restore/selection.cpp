@@ -1,5 +1,6 @@
 #include "store/restore/selection.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/error.hpp"
@@ -34,6 +35,11 @@ Selection Selection::of(const std::vector<std::string>& paths, const GetChunk& g
     selection->everything_ = true;
   }
   return all;
+}
+
+bool Selection::is_met_by(const std::vector<Entry>& entries) const {
+  return !everything_ && std::all_of(parts_.begin(), parts_.end(),
+                                     [&](const auto& part) { return find_entry(entries, part.first) != nullptr; });
 }
 
 std::uint64_t Selection::bytes(FolderReader& folders, const Ref& folder, std::size_t depth) const {

@@ -24,6 +24,9 @@ class Selection {
     return found == parts_.end() ? nullptr : &found->second;
   }
 
+  // Whether all that is wanted of a folder lies within these of its entries.
+  [[nodiscard]] bool is_met_by(const std::vector<Entry>& entries) const;
+
   // The sum of the sizes of the wanted files in folders that can be read.
   [[nodiscard]] std::uint64_t bytes(FolderReader& folders, const Ref& folder, std::size_t depth = 0) const;
 
