@@ -12,7 +12,7 @@ install(FILES src/cli/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(DIRECTORY include/headrace TYPE INCLUDE PATTERN mpi*.hpp EXCLUDE PATTERN cl_data_transfer.h EXCLUDE
-        PATTERN shmem EXCLUDE)
+        PATTERN internal EXCLUDE PATTERN shmem EXCLUDE)
 
 install(EXPORT headrace NAMESPACE headrace:: FILE headrace-targets.cmake DESTINATION ${package_folder})
 write_basic_package_version_file(headrace-config-version.cmake COMPATIBILITY AnyNewerVersion)

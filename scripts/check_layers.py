@@ -38,6 +38,7 @@ PUBLIC = {
     "cl_data_transfer.h": "transfer",
     "files.hpp": "store",
     "model.hpp": "store",
+    "internal/calibration.hpp": "store",
     "store.hpp": "store",
     "checkpoint.hpp": "store",
     "mpi_checkpoint.hpp": "store",

@@ -12,6 +12,7 @@ add_library(headrace_objects OBJECT
   base/trace.cpp
   base/version.cpp
   device/backend.cpp
+  device/defaults.cpp
   device/device.cpp
   device/flags.cpp
   device/host/host.cpp

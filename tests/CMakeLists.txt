@@ -13,6 +13,7 @@ if(HEADRACE_HAS_CUDA)
 endif()
 
 add_executable(headrace_tests
+  base/draft_test.cpp
   base/text_test.cpp
   base/threads_test.cpp
   device/device_test.cpp
@@ -66,7 +67,7 @@ if(HEADRACE_HAS_OPENCL)
 endif()
 
 file(GLOB python_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-  cli/test_*.py format/test_*.py python/test_*.py)
+  cli/test_*.py docs/test_*.py format/test_*.py python/test_*.py)
 if(NOT HEADRACE_PYTHON)
   list(FILTER python_tests INCLUDE REGEX ^cli/)
 endif()

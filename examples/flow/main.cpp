@@ -98,7 +98,7 @@ int main(int argc, char** argv) {
       return 2;
     }
     const flow::Engine engine(
-        {.devices = {headrace::Device::open(argv[2])}, .device_bytes = {headrace::parse_size(argv[4])}});
+        {.devices = {headrace::Device::open(argv[2])}, .device_memory = {headrace::parse_size(argv[4])}});
     return chosen(engine, std::max<std::uint64_t>(headrace::parse_size(argv[3]), 1 << 20)) ? 0 : 1;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "out_of_core: %s\n", error.what());

@@ -131,7 +131,7 @@ void simulate(const fs::path& folder, std::uint64_t rows, std::uint64_t columns,
 
 // With a small budget on purpose: the file may be of any size.
 void summarize(const fs::path& folder, std::uint64_t rows, std::uint64_t columns) {
-  const flow::Engine engine = flow::spread_over(MPI_COMM_WORLD, {.device_bytes = {8 << 20}});
+  const flow::Engine engine = flow::spread_over(MPI_COMM_WORLD, {.device_memory = {8 << 20}});
   const flow::Array heat = engine.open_raw(folder / "output", DType::float64, {rows, columns});
   double total = 0;
   double hottest = 0;

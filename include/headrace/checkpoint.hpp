@@ -38,20 +38,20 @@ struct SnapshotOptions {
 struct CheckpointerOptions {
   // Device memory in which asynchronous saves may hold their copies. What is stated here is kept between saves, which
   // makes their calls quickest. By default each save borrows up to half of what is free, and gives it back.
-  std::optional<std::uint64_t> device_bytes = {};
+  std::optional<std::uint64_t> device_memory = {};
   // Pinned memory for what does not fit there. Pinning is slow, so it is always kept. By default, up to a sixteenth of
   // the host's spare memory.
-  std::optional<std::uint64_t> pinned_bytes = {};
+  std::optional<std::uint64_t> host_memory = {};
   // Host memory for the chunks that deltas rest on, for a store that is slow to read. They are then read at every
   // fourth save, not at each, so damage to one may cost three more snapshots before it is noticed.
-  std::uint64_t cache_bytes = 0;
+  std::uint64_t cache_memory = 0;
 };
 
 struct CheckpointReport {
   SnapshotInfo snapshot;
   // Of an asynchronous save: what was copied into each kind of memory. The call waited for the rest.
-  std::uint64_t captured_on_device = 0;
-  std::uint64_t captured_on_host = 0;
+  std::uint64_t captured_device_bytes = 0;
+  std::uint64_t captured_host_bytes = 0;
   // Chunks, raw or compressed, that went between the host and the device's own memory.
   std::uint64_t link_bytes = 0;
 };

@@ -55,7 +55,8 @@ class Queue;
 }  // namespace device
 
 struct DeviceOptions {
-  // Host threads that compute; as many again may wait for files. 0 is one for each usable core, up to 32.
+  // Host threads that compute; as many again may wait for files. 0 is HEADRACE_THREADS, or else one for each
+  // usable core, up to 32.
   unsigned threads = 0;
   // Device memory that Headrace may hold at once. 0 is all that the device has.
   std::uint64_t memory_bytes = 0;

@@ -38,18 +38,18 @@ struct EngineOptions {
   // By default the first GPU, or the CPU where there is none.
   std::vector<Device> devices = {};
   // One for all devices, or one for each. By default four fifths of what a GPU has free, or a quarter of the host's.
-  std::vector<std::uint64_t> device_bytes = {};
+  std::vector<std::uint64_t> device_memory = {};
   // Pinned memory. By default a quarter of what the host has free.
-  std::optional<std::uint64_t> host_bytes = {};
+  std::optional<std::uint64_t> host_memory = {};
   // For a file without a name in `spill_folder`. By default nine tenths of what is free there.
-  std::optional<std::uint64_t> spill_bytes = {};
+  std::optional<std::uint64_t> spill_space = {};
   // By default the first of TMPDIR, /var/tmp, ~/.cache and the current folder that is writable and on a disk.
   std::filesystem::path spill_folder = {};
   // The most bytes in a tile. By default it follows from the budgets and the operators. Rounding depends on it.
-  std::uint64_t tile_bytes = 0;
+  std::uint64_t tile_size = 0;
   Scheduler scheduler = Scheduler::planned;
   // Shared libraries, built as flow_kernels.hpp says.
-  std::vector<std::filesystem::path> kernel_libraries = {};
+  std::vector<std::filesystem::path> kernels = {};
 };
 
 // An array to compute, and where it goes.
@@ -103,9 +103,9 @@ struct HEADRACE_API Report {
 };
 
 struct Budgets {
-  std::vector<std::uint64_t> device_bytes;
-  std::uint64_t host_bytes = 0;
-  std::uint64_t spill_bytes = 0;
+  std::vector<std::uint64_t> device_memory;
+  std::uint64_t host_memory = 0;
+  std::uint64_t spill_space = 0;
 };
 
 // Copies share one engine, from any thread. Its runs take turns. After one fails, all that was kept is still there.

@@ -4,6 +4,7 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -59,8 +60,19 @@ struct Border {
   double constant = 0;  // Converted to the array's type.
 };
 
-// Negative axes count from the last. None given is all of them.
-using Axes = std::optional<std::vector<int>>;
+// As in sum(0) or sum({0, 2}). Negative axes count from the last. None given is all of them.
+struct Axes {
+  Axes() = default;
+  Axes(int axis) : given(std::vector{axis}) {}
+  Axes(std::initializer_list<int> axes) : given(axes) {}
+  Axes(std::vector<int> axes) : given(std::move(axes)) {}
+
+  std::optional<std::vector<int>> given;
+};
+
+struct ReduceOptions {
+  bool keepdims = false;  // Leaves the axes in the result, with a length of 1.
+};
 
 // An immutable value of up to three dimensions. Copies are cheap, and keep their engine alive. Any thread may use one.
 class HEADRACE_API Array {
@@ -80,10 +92,10 @@ class HEADRACE_API Array {
   [[nodiscard]] Array select(int axis, std::uint64_t index) const;
 
   // Sums accumulate in 64 bits, in an order that depends on the tiles alone.
-  [[nodiscard]] Array sum(const Axes& axes = {}, bool keep_dims = false) const;
-  [[nodiscard]] Array mean(const Axes& axes = {}, bool keep_dims = false) const;
-  [[nodiscard]] Array min(const Axes& axes = {}, bool keep_dims = false) const;
-  [[nodiscard]] Array max(const Axes& axes = {}, bool keep_dims = false) const;
+  [[nodiscard]] Array sum(const Axes& axes = {}, const ReduceOptions& options = {}) const;
+  [[nodiscard]] Array mean(const Axes& axes = {}, const ReduceOptions& options = {}) const;
+  [[nodiscard]] Array min(const Axes& axes = {}, const ReduceOptions& options = {}) const;
+  [[nodiscard]] Array max(const Axes& axes = {}, const ReduceOptions& options = {}) const;
   [[nodiscard]] Array cumsum(int axis) const;
 
   // As scipy.ndimage.convolve. The weights are row-major, with as many dimensions as the array.

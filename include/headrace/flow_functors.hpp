@@ -174,6 +174,9 @@ inline namespace for_cpu_and_gpu {
 inline namespace for_cpu {
 #endif
 
+// As `detail`.
+namespace erasure {
+
 template <class... In>
 struct Zipper {
   template <class F, std::size_t... kIndex>
@@ -216,11 +219,13 @@ struct Stenciller {
   }
 };
 
+}  // namespace erasure
+
 // `functor(a, b, ...)` for the elements of up to eight arrays of types In..., broadcast together.
 template <class... In, class F>
 Array zip(const std::array<Array, sizeof...(In)>& inputs, const F& functor) {
   return detail::make_map({inputs.begin(), inputs.end()},
-                          Zipper<In...>::erase(functor, std::index_sequence_for<In...>()));
+                          erasure::Zipper<In...>::erase(functor, std::index_sequence_for<In...>()));
 }
 
 // `functor(element)` for each element of an array of type In.
@@ -232,7 +237,7 @@ Array map(const Array& input, const F& functor) {
 // `functor(Window<In>)` for each element. `halo` is how far it looks along each axis.
 template <class In, class F>
 Array stencil(const Array& input, const Shape& halo, const Border& border, const F& functor) {
-  return detail::make_stencil(input, halo, border, Stenciller<In>::erase(functor));
+  return detail::make_stencil(input, halo, border, erasure::Stenciller<In>::erase(functor));
 }
 
 }  // namespace for_cpu

@@ -43,12 +43,12 @@ inline namespace for_cpu {
 
 template <class... In, class F>
 void define_map(KernelList& kernels, std::string name, const F& functor) {
-  kernels.push_back({std::move(name), Zipper<In...>::erase(functor, std::index_sequence_for<In...>())});
+  kernels.push_back({std::move(name), erasure::Zipper<In...>::erase(functor, std::index_sequence_for<In...>())});
 }
 
 template <class In, class F>
 void define_stencil(KernelList& kernels, std::string name, Shape halo, const F& functor) {
-  kernels.push_back({std::move(name), {}, Stenciller<In>::erase(functor), std::move(halo)});
+  kernels.push_back({std::move(name), {}, erasure::Stenciller<In>::erase(functor), std::move(halo)});
 }
 
 }  // namespace for_cpu

@@ -14,7 +14,7 @@ struct ServerOptions {
   EngineOptions engine = {};
   // What one client may keep, the phases of its pairs included. By default half of the largest budget, so that none can
   // leave the others no room.
-  std::optional<std::uint64_t> kept_bytes = {};
+  std::optional<std::uint64_t> client_space = {};
 };
 
 // Lets this user's programs share one engine, through Engine::connect. Their runs take turns in the order in which they

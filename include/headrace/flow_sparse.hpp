@@ -29,7 +29,8 @@ class HEADRACE_API SparseMatrix {
 
   [[nodiscard]] DType type() const;
   [[nodiscard]] const Shape& shape() const;
-  [[nodiscard]] std::uint64_t entries() const;
+  // How many entries are stored, as in SciPy.
+  [[nodiscard]] std::uint64_t nnz() const;
 
   // Values are converted on the device. A pattern still has none.
   [[nodiscard]] SparseMatrix astype(DType type) const;

@@ -192,6 +192,14 @@ struct RepairReport {
   VerifyReport after;
 };
 
+struct ForgetOptions {
+  bool dry_run = false;  // Only says which it would forget.
+};
+
+struct GcOptions {
+  bool dry_run = false;  // Only says what it would free.
+};
+
 struct GcReport {
   bool busy = false;  // Another gc was running, so this one did nothing.
   std::uint64_t freed_bytes = 0;
@@ -199,8 +207,6 @@ struct GcReport {
   std::uint64_t pending_bytes = 0;
   std::vector<Problem> damaged;  // Packs that were kept because their live chunks could not be moved.
 };
-
-enum class DryRun : bool { no, yes };
 
 namespace store {
 class Disk;
@@ -237,7 +243,7 @@ class HEADRACE_API Store {
   SnapshotInfo copy(std::string_view name, const Store& to, const CopyOptions& options = {}) const;
 
   // By series, oldest first.
-  [[nodiscard]] std::vector<SnapshotInfo> snapshots() const;
+  [[nodiscard]] std::vector<SnapshotInfo> list() const;
   [[nodiscard]] SnapshotInfo snapshot(std::string_view name) const;
   // Looks up every chunk of every snapshot.
   [[nodiscard]] SnapshotCosts costs() const;
@@ -252,14 +258,14 @@ class HEADRACE_API Store {
   [[nodiscard]] RepairReport repair() const;
 
   // Both give the names forgotten; gc frees the space. If one name is unknown, none is forgotten.
-  std::vector<std::string> forget(const std::vector<std::string>& names, DryRun dry_run = DryRun::no) const;
+  std::vector<std::string> forget(const std::vector<std::string>& names, const ForgetOptions& options = {}) const;
   // Keeps the newest `count` snapshots of one series, and also its newest `count` complete ones. One that is unreadable
   // neither counts nor goes.
   std::vector<std::string> keep_last(std::uint64_t count, std::string_view series = {},
-                                     DryRun dry_run = DryRun::no) const;
+                                     const ForgetOptions& options = {}) const;
 
   // Frees what no snapshot needs. Never waits for other work, and deletes nothing while a snapshot is unreadable.
-  GcReport gc(DryRun dry_run = DryRun::no) const;
+  GcReport gc(const GcOptions& options = {}) const;
 
  private:
   friend class Checkpoint;

@@ -1,6 +1,7 @@
 """Deduplicated checkpoints straight from GPU memory, and arrays larger than it, for NumPy, PyTorch, CuPy and JAX."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING
 
 from . import _native, flow
@@ -16,7 +17,18 @@ from ._errors import (
 from ._files import File, Transfer
 from ._hashing import Chunk, chunks
 from ._hashing import hash as hash
-from ._reports import ArrayInfo, GcReport, SaveReport, SnapshotInfo, VerifyReport
+from ._reports import (
+    ArrayInfo,
+    CheckpointReport,
+    GcReport,
+    Loss,
+    Problem,
+    Progress,
+    RepairReport,
+    SnapshotInfo,
+    TransferReport,
+    VerifyReport,
+)
 from ._store import Store
 
 if TYPE_CHECKING:
@@ -27,23 +39,34 @@ __version__ = _native.version
 __all__ = [
     "AlreadyExistsError",
     "ArrayInfo",
+    "CheckpointReport",
     "Chunk",
     "DamagedError",
     "Error",
     "File",
     "GcReport",
     "InvalidArgumentError",
+    "Loss",
     "NotFoundError",
-    "SaveReport",
+    "Problem",
+    "Progress",
+    "RepairReport",
     "SnapshotInfo",
     "Store",
     "Transfer",
+    "TransferReport",
     "UnsupportedValueError",
     "VerifyReport",
     "WrongPasswordError",
     "chunks",
     "flow",
 ]
+
+# So that pickles and tracebacks name nothing private.
+for _module in (sys.modules[__name__], flow):
+    for _name in _module.__all__:
+        if isinstance(_public := getattr(_module, _name), type):
+            _public.__module__ = _module.__name__
 
 
 def __getattr__(name: str) -> object:

@@ -18,7 +18,7 @@ from . import _devices, _native, _reports, _tree
 from ._arrays import Batch
 from ._dcp_staging import Staged, digest_unsharded, refuse_to_move
 from ._errors import InvalidArgumentError, UnsupportedValueError
-from ._reports import SaveReport
+from ._reports import CheckpointReport
 from ._store import Store, snapshot_options
 
 
@@ -49,7 +49,7 @@ class Writer(StorageWriter, AsyncStager):
     def __init__(
         self, store: Store | str | os.PathLike[str], name: str, *, replace: bool = False, parent: str | None = None
     ) -> None:
-        self.report: SaveReport | None = None
+        self.report: CheckpointReport | None = None
         self._store = store if isinstance(store, Store) else Store(store)
         self._name, self._replace, self._parent = name, replace, parent
         snapshot_options(name, replace, parent)
@@ -192,7 +192,7 @@ class Writer(StorageWriter, AsyncStager):
         paths = metadata.planner_data if isinstance(metadata.planner_data, dict) else {}
         tree = _nest({paths.get(key, (key,)): values[key] for key in {**paths, **values} if key in values})
         with self._reporting():
-            self.report = _reports.save_report(joint.publish([rank.part for rank in ranks], _tree.dump(tree)))
+            self.report = _reports.checkpoint_report(joint.publish([rank.part for rank in ranks], _tree.dump(tree)))
         self._end_staged()
 
         first: dict[str, str] = {}

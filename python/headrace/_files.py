@@ -9,8 +9,9 @@ from typing import Any, Literal, Self
 from . import _devices, _native
 from ._arrays import Batch, as_batch
 from ._errors import Error, InvalidArgumentError
+from ._reports import TransferReport, convert
 
-_MODES = {"r": _native.FileMode.read, "w": _native.FileMode.write, "r+": _native.FileMode.update}
+_MODES = {"r": _native.FileMode.read, "w": _native.FileMode.write, "update": _native.FileMode.update}
 
 # Holds each array until its transfer has ended, whatever becomes of the handle.
 _unfinished: dict["Transfer", None] = {}
@@ -32,10 +33,10 @@ class Transfer:
         self.wait()
         return True
 
-    def wait(self) -> int:
-        """Gives the bytes moved, or raises the failure."""
+    def wait(self) -> TransferReport:
+        """Raises the failure, if any."""
         try:
-            return self._native.wait()
+            return convert(TransferReport, self._native.wait())
         finally:
             self._has_ended()
             self._unseen = None
@@ -61,16 +62,16 @@ class Transfer:
 class File:
     """A file whose reads and writes start when earlier work on a stream has ended, and hold later work there.
 
-    Mode "w" creates or empties it, and "r+" creates it or keeps what it holds. Arrays are contiguous. Those of a GPU
-    use their framework's current stream by default; those of the host share one of their own, so wait before you
+    Mode "w" creates or empties it, and "update" creates it or keeps what it holds. Arrays are contiguous. Those of a
+    GPU use their framework's current stream by default; those of the host share one of their own, so wait before you
     touch them.
     """
 
     def __init__(
-        self, path: str | os.PathLike[str], mode: Literal["r", "w", "r+"] = "r", *, direct_io: bool = False
+        self, path: str | os.PathLike[str], mode: Literal["r", "w", "update"] = "r", *, direct_io: bool = False
     ) -> None:
         if mode not in _MODES:
-            raise InvalidArgumentError(f'mode={mode!r}: use "r", "w" or "r+"')
+            raise InvalidArgumentError(f'mode={mode!r}: use "r", "w" or "update"')
         self._file: _native.File | None = _native.File.open(os.fspath(path), _MODES[mode], bool(direct_io))
 
     def __enter__(self) -> Self:

@@ -1,6 +1,7 @@
 """Hashes and chunks of an array's bytes, on the device where it lies."""
 
-from typing import Any, Literal, NamedTuple, get_args
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
 
 from . import _native
 from ._arrays import as_batch
@@ -12,7 +13,8 @@ Chunker = Literal["gear", "fixed", "window"]
 WindowHash = Literal["md5", "sha1"]
 
 
-class Chunk(NamedTuple):
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Chunk:
     offset: int
     size: int
     hash: str
@@ -72,4 +74,5 @@ def chunks(
         _check_choice("window_hash", window_hash, WindowHash)
         options.window.hash = _native.DigestKind[window_hash]
     batch = as_batch(array, stream)
-    return [Chunk(*each) for each in _native.chunks(batch.native, batch.stream(), options)]
+    found = _native.chunks(batch.native, batch.stream(), options)
+    return [Chunk(offset=offset, size=size, hash=digest) for offset, size, digest in found]

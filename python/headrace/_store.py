@@ -15,7 +15,7 @@ from . import _devices, _loading, _native, _reports, _tree
 from ._arrays import Batch
 from ._errors import DamagedError, Error, InvalidArgumentError, NotFoundError
 from ._frameworks import Maker
-from ._reports import ArrayInfo, GcReport, SaveReport, SnapshotInfo, VerifyReport
+from ._reports import ArrayInfo, CheckpointReport, GcReport, RepairReport, SnapshotInfo, VerifyReport
 from ._sizes import Size, parse_size
 
 _stores: weakref.WeakSet["Store"] = weakref.WeakSet()
@@ -55,9 +55,9 @@ def snapshot_options(name: str, replace: bool, parent: str | None) -> _native.Sn
 class Store:
     """A folder of deduplicated snapshots, which the first save creates. Any threads and processes may use it at once.
 
-    Asynchronous saves copy the state into GPU memory up to `device_bytes`, and then into pinned memory up to
-    `pinned_bytes`. By default they borrow up to half of the free GPU memory, and keep up to a sixteenth of the host's
-    spare memory. A stated `device_bytes` is kept between saves, which makes the calls quickest. `cache_bytes` of host
+    Asynchronous saves copy the state into GPU memory up to `device_memory`, and then into pinned memory up to
+    `host_memory`. By default they borrow up to half of the free GPU memory, and keep up to a sixteenth of the host's
+    spare memory. A stated `device_memory` is kept between saves, which makes the calls quickest. `cache_memory` of host
     memory, by default none, keep the chunks that deltas rest on, which are then read only at every fourth save.
 
     With `password`, a new store is encrypted, and one that is not is refused. Without it, an encrypted store takes its
@@ -69,9 +69,9 @@ class Store:
         path: str | os.PathLike[str],
         *,
         password: str | bytes | None = None,
-        device_bytes: Size = None,
-        pinned_bytes: Size = None,
-        cache_bytes: Size = None,
+        device_memory: Size = None,
+        host_memory: Size = None,
+        cache_memory: Size = None,
     ) -> None:
         if not os.fspath(path):
             raise InvalidArgumentError("the store's path is empty; name a folder")
@@ -81,9 +81,9 @@ class Store:
             raise InvalidArgumentError(f"a password is a string or bytes, not {type(password).__name__}")
         self._password = password.encode(errors="surrogateescape") if isinstance(password, str) else password
         self._budgets = (
-            parse_size(device_bytes, "device_bytes"),
-            parse_size(pinned_bytes, "pinned_bytes"),
-            parse_size(cache_bytes, "cache_bytes"),
+            parse_size(device_memory, "device_memory"),
+            parse_size(host_memory, "host_memory"),
+            parse_size(cache_memory, "cache_memory"),
         )
         self._begin()
         _stores.add(self)
@@ -92,7 +92,7 @@ class Store:
         self._native = _native.Store.open(self._path, self._password)
         self._lock = threading.RLock()
         self._checkpointers: dict[int | None, _native.Checkpointer] = {}
-        self._pending: dict[Future[SaveReport], object] = {}
+        self._pending: dict[Future[CheckpointReport], object] = {}
 
     @property
     def path(self) -> str:
@@ -102,7 +102,9 @@ class Store:
         return f"Store({self._path!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        options: dict[str, Any] = dict(zip(("device_bytes", "pinned_bytes", "cache_bytes"), self._budgets, strict=True))
+        options: dict[str, Any] = dict(
+            zip(("device_memory", "host_memory", "cache_memory"), self._budgets, strict=True)
+        )
         return functools.partial(Store, password=self._password, **options), (self._path,)
 
     def __enter__(self) -> Self:
@@ -127,18 +129,18 @@ class Store:
 
     def save(
         self, name: str, state: Any, *, replace: bool = False, parent: str | None = None, stream: object = None
-    ) -> SaveReport:
+    ) -> CheckpointReport:
         """As `save_async(...).result()`, but without a copy. The snapshot is durable when this returns."""
         options = snapshot_options(name, replace, parent)
         batch, values = _take(state, stream)
         self.wait()
-        return _reports.save_report(
+        return _reports.checkpoint_report(
             self._checkpointer(batch.native.gpu).save(batch.native, values, batch.stream(), options)
         )
 
     def save_async(
         self, name: str, state: Any, *, replace: bool = False, parent: str | None = None, stream: object = None
-    ) -> Future[SaveReport]:
+    ) -> Future[CheckpointReport]:
         """Saves the state as it is now, however soon it is changed, and waits only for what fits no budget.
 
         `name` is `[SERIES/]LABEL`. Arrays are stored as deltas on those of `parent`, by default the newest snapshot of
@@ -153,7 +155,7 @@ class Store:
         pending = checkpointer.save_async(batch.native, values, batch.stream(), options)
         if batch.spans_streams():
             pending.wait_captured()
-        future: Future[SaveReport] = Future()
+        future: Future[CheckpointReport] = Future()
         future.set_running_or_notify_cancel()
         with self._lock:
             self._pending[future] = checkpointer
@@ -202,8 +204,12 @@ class Store:
     def list(self) -> builtins.list[SnapshotInfo]:
         """By series, oldest first."""
         with _unless_no_store():
-            return [_reports.snapshot_info(info) for info in self._native.snapshots()]
+            return [_reports.snapshot_info(info) for info in self._native.list()]
         return []
+
+    def snapshot(self, name: str) -> SnapshotInfo:
+        """Of one that has been published. For "latest", it tells which that is."""
+        return _reports.snapshot_info(self._native.snapshot(_checked(name)))
 
     def arrays(self, name: str) -> builtins.list[ArrayInfo]:
         """What a snapshot holds, by name, without loading it."""
@@ -232,12 +238,13 @@ class Store:
     def verify(self) -> VerifyReport:
         """Reads and checks every byte of the store."""
         self.wait()
-        return _reports.verify_report((), self._native.verify())
+        return _reports.verify_report(VerifyReport, self._native.verify())
 
-    def repair(self) -> VerifyReport:
+    def repair(self) -> RepairReport:
         """Rebuilds what parity, a twin or the packs can, and then verifies."""
         self.wait()
-        return _reports.verify_report(*self._native.repair())
+        repaired, after = self._native.repair()
+        return _reports.verify_report(RepairReport, after, repaired=tuple(repaired))
 
     def wait(self) -> None:
         """Until every save so far has ended, well or not."""
@@ -256,14 +263,14 @@ class Store:
             wait(futures)
 
     def _watch(
-        self, name: str, pending: _native.PendingSave, held: builtins.list[Batch], future: Future[SaveReport]
+        self, name: str, pending: _native.PendingSave, held: builtins.list[Batch], future: Future[CheckpointReport]
     ) -> None:
         try:
             # The frameworks may reuse the arrays' memory once we let go of it.
             with contextlib.suppress(Error):
                 pending.wait_captured()
             held.clear()
-            future.set_result(_reports.save_report(pending.wait()))
+            future.set_result(_reports.checkpoint_report(pending.wait()))
         except Exception as error:
             logging.getLogger("headrace").error("saving '%s' into %s failed: %s", name, self._path, error)
             future.set_exception(error)

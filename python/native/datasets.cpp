@@ -47,7 +47,7 @@ void bind_sparse(nb::module_& module) {
           WithoutGil())
       .def_prop_ro("dtype", [](const SparseMatrix& matrix) { return to_string(matrix.type()); })
       .def_prop_ro("shape", &SparseMatrix::shape)
-      .def_prop_ro("entries", &SparseMatrix::entries)
+      .def_prop_ro("nnz", &SparseMatrix::nnz)
       .def("astype", [](const SparseMatrix& matrix, std::string_view type) { return matrix.astype(type_named(type)); })
       .def("transpose", &SparseMatrix::transpose, WithoutGil())
       .def("keep", &SparseMatrix::keep)

@@ -61,6 +61,15 @@ flow::Report run(const EngineHandle& handle, const std::vector<std::pair<Lazy, D
   return only_plan ? handle.engine->plan(outputs, options) : handle.engine->run(outputs, options);
 }
 
+using GivenAxes = std::optional<std::vector<int>>;
+
+flow::Axes to_axes(const GivenAxes& axes) { return axes ? flow::Axes(*axes) : flow::Axes(); }
+
+template <auto kReduction>
+Lazy reduce(const Lazy& array, const GivenAxes& axes, bool keepdims) {
+  return (array.*kReduction)(to_axes(axes), {keepdims});
+}
+
 void bind_operators(nb::module_& module) {
   nb::enum_<flow::Edge>(module, "Edge")
       .value("reflect", flow::Edge::reflect)
@@ -72,14 +81,16 @@ void bind_operators(nb::module_& module) {
       .def_prop_ro("dtype", [](const Lazy& array) { return to_string(array.type()); })
       .def_prop_ro("shape", &Lazy::shape)
       .def("astype", [](const Lazy& array, std::string_view type) { return array.astype(type_named(type)); })
-      .def("transpose", &Lazy::transpose, nb::arg().none())
+      .def(
+          "transpose", [](const Lazy& array, const GivenAxes& axes) { return array.transpose(to_axes(axes)); },
+          nb::arg().none())
       .def("expand_dims", &Lazy::expand_dims)
       .def("slice", &Lazy::slice)
       .def("select", &Lazy::select)
-      .def("sum", &Lazy::sum, nb::arg().none(), nb::arg())
-      .def("mean", &Lazy::mean, nb::arg().none(), nb::arg())
-      .def("min", &Lazy::min, nb::arg().none(), nb::arg())
-      .def("max", &Lazy::max, nb::arg().none(), nb::arg())
+      .def("sum", reduce<&Lazy::sum>, nb::arg().none(), nb::arg())
+      .def("mean", reduce<&Lazy::mean>, nb::arg().none(), nb::arg())
+      .def("min", reduce<&Lazy::min>, nb::arg().none(), nb::arg())
+      .def("max", reduce<&Lazy::max>, nb::arg().none(), nb::arg())
       .def("cumsum", &Lazy::cumsum)
       .def("convolve",
            [](const Lazy& array, const std::vector<double>& weights, const Shape& shape, flow::Edge edge,
@@ -161,7 +172,7 @@ flow::RunOptions make_run_options(const std::optional<std::string>& scheduler, n
   options.progress = [listener](const Progress& progress) {
     const nb::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    listener(progress.done_bytes, progress.total_bytes);
+    listener(progress.stage, progress.done_bytes, progress.total_bytes);
   };
   return options;
 }
@@ -173,9 +184,9 @@ void bind_flow(nb::module_& module) {
   nb::class_<EngineHandle>(module, "Engine")
       .def(
           "__init__",
-          [](EngineHandle* handle, const std::vector<std::string>& names, std::vector<std::uint64_t> device_bytes,
-             Budget host_bytes, Budget spill_bytes, const std::optional<std::filesystem::path>& spill_folder,
-             std::uint64_t tile_bytes, std::string_view scheduler, const std::vector<std::filesystem::path>& libraries,
+          [](EngineHandle* handle, const std::vector<std::string>& names, std::vector<std::uint64_t> device_memory,
+             Budget host_memory, Budget spill_space, const std::optional<std::filesystem::path>& spill_folder,
+             std::uint64_t tile_size, std::string_view scheduler, const std::vector<std::filesystem::path>& libraries,
              const std::optional<nb::capsule>& maker) {
             const auto* const make = maker ? static_cast<const EngineMaker*>(maker->data()) : nullptr;
             const nb::gil_scoped_release without_gil;
@@ -183,8 +194,8 @@ void bind_flow(nb::module_& module) {
             devices.reserve(names.size());
             for (const std::string& name : names) devices.push_back(Device::open(name));
             const flow::EngineOptions options{
-                devices,    std::move(device_bytes),    host_bytes, spill_bytes, spill_folder.value_or(""),
-                tile_bytes, scheduler_named(scheduler), libraries};
+                devices,   std::move(device_memory),   host_memory, spill_space, spill_folder.value_or(""),
+                tile_size, scheduler_named(scheduler), libraries};
             new (handle) EngineHandle(make != nullptr ? (*make)(options) : flow::Engine(options));
           },
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
@@ -196,9 +207,9 @@ void bind_flow(nb::module_& module) {
           },
           WithoutGil())
       .def_prop_ro("devices", [](const EngineHandle& handle) { return handle.engine->devices(); })
-      .def_prop_ro("device_bytes", [](const EngineHandle& handle) { return handle.engine->budgets().device_bytes; })
-      .def_prop_ro("host_bytes", [](const EngineHandle& handle) { return handle.engine->budgets().host_bytes; })
-      .def_prop_ro("spill_bytes", [](const EngineHandle& handle) { return handle.engine->budgets().spill_bytes; })
+      .def_prop_ro("device_memory", [](const EngineHandle& handle) { return handle.engine->budgets().device_memory; })
+      .def_prop_ro("host_memory", [](const EngineHandle& handle) { return handle.engine->budgets().host_memory; })
+      .def_prop_ro("spill_space", [](const EngineHandle& handle) { return handle.engine->budgets().spill_space; })
       .def(
           "open",
           [](const EngineHandle& handle, const std::filesystem::path& path, const std::optional<std::string>& tensor) {

@@ -16,16 +16,8 @@ namespace nb = nanobind;
 using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 using Budget = std::optional<std::uint64_t>;
 
-DryRun dry(bool dry_run) { return dry_run ? DryRun::yes : DryRun::no; }
 std::string text_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 nb::bytes bytes_of(const std::string& text) { return nb::bytes(text.data(), text.size()); }
-
-std::vector<std::string> paths_of(const std::vector<Problem>& problems) {
-  std::vector<std::string> paths;
-  paths.reserve(problems.size());
-  for (const Problem& problem : problems) paths.push_back(problem.path);
-  return paths;
-}
 
 void bind_reports(nb::module_& module) {
   nb::class_<SnapshotInfo>(module, "SnapshotInfo")
@@ -38,27 +30,33 @@ void bind_reports(nb::module_& module) {
                    })
       .def_ro("complete", &SnapshotInfo::complete)
       .def_ro("readable", &SnapshotInfo::readable)
+      .def_ro("files", &SnapshotInfo::files)
+      .def_ro("arrays", &SnapshotInfo::arrays)
       .def_ro("bytes", &SnapshotInfo::bytes)
       .def_ro("new_bytes", &SnapshotInfo::new_bytes)
       .def_ro("stored_bytes", &SnapshotInfo::stored_bytes);
   nb::class_<CheckpointReport>(module, "Report")
       .def_ro("snapshot", &CheckpointReport::snapshot)
-      .def_ro("captured_on_device", &CheckpointReport::captured_on_device)
-      .def_ro("captured_on_host", &CheckpointReport::captured_on_host)
+      .def_ro("captured_device_bytes", &CheckpointReport::captured_device_bytes)
+      .def_ro("captured_host_bytes", &CheckpointReport::captured_host_bytes)
       .def_ro("link_bytes", &CheckpointReport::link_bytes);
   nb::class_<GcReport>(module, "GcReport")
       .def_ro("busy", &GcReport::busy)
       .def_ro("freed_bytes", &GcReport::freed_bytes)
       .def_ro("pending_bytes", &GcReport::pending_bytes)
-      .def_prop_ro("damaged", [](const GcReport& report) { return paths_of(report.damaged); });
+      .def_ro("damaged", &GcReport::damaged);
   nb::class_<VerifyReport>(module, "VerifyReport")
-      .def_prop_ro("damaged", [](const VerifyReport& report) { return paths_of(report.damaged); })
-      .def_prop_ro("lost", [](const VerifyReport& report) {
-        std::vector<std::pair<std::string, nb::bytes>> lost;
-        lost.reserve(report.lost.size());
-        for (const Loss& loss : report.lost) lost.emplace_back(loss.snapshot, bytes_of(loss.path));
-        return lost;
-      });
+      .def_ro("snapshots", &VerifyReport::snapshots)
+      .def_ro("chunks", &VerifyReport::chunks)
+      .def_ro("stored_bytes", &VerifyReport::stored_bytes)
+      .def_ro("damaged", &VerifyReport::damaged)
+      .def_ro("lost", &VerifyReport::lost);
+  nb::class_<Problem>(module, "Problem")
+      .def_prop_ro("path", [](const Problem& problem) { return bytes_of(problem.path); })
+      .def_prop_ro("reason", [](const Problem& problem) { return printable(problem.reason); });
+  nb::class_<Loss>(module, "Loss").def_ro("snapshot", &Loss::snapshot).def_prop_ro("path", [](const Loss& loss) {
+    return bytes_of(loss.path);
+  });
   nb::class_<ArrayInfo>(module, "ArrayInfo")
       .def_ro("name", &ArrayInfo::name)
       .def_prop_ro("dtype", [](const ArrayInfo& array) { return to_string(array.type); })
@@ -84,7 +82,7 @@ void bind_checkpointer(nb::module_& module) {
       .def_static(
           "open",
           [](const Store& store, const Device& device, Budget on_device, Budget pinned, Budget cache) {
-            return Checkpointer(store, device, {on_device, pinned, cache.value_or(CheckpointerOptions().cache_bytes)});
+            return Checkpointer(store, device, {on_device, pinned, cache.value_or(CheckpointerOptions().cache_memory)});
           },
           nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg().none(), WithoutGil())
       .def(
@@ -160,22 +158,23 @@ void bind_store(nb::module_& module) {
             return std::pair(std::move(report.repaired), std::move(report.after));
           },
           WithoutGil())
-      .def("snapshots", &Store::snapshots, WithoutGil())
+      .def(
+          "list", [](const Store& store) { return store.list(); }, WithoutGil())
       .def("snapshot", &Store::snapshot, WithoutGil())
       .def(
           "forget",
           [](const Store& store, const std::vector<std::string>& names, bool dry_run) {
-            return store.forget(names, dry(dry_run));
+            return store.forget(names, {dry_run});
           },
           WithoutGil())
       .def(
           "keep_last",
           [](const Store& store, std::uint64_t count, const std::string& series, bool dry_run) {
-            return store.keep_last(count, series, dry(dry_run));
+            return store.keep_last(count, series, {dry_run});
           },
           WithoutGil())
       .def(
-          "gc", [](const Store& store, bool dry_run) { return store.gc(dry(dry_run)); }, WithoutGil());
+          "gc", [](const Store& store, bool dry_run) { return store.gc({dry_run}); }, WithoutGil());
   bind_checkpointer(module);
   module.def("parse_size", [](std::string_view text) { return parse_size(text); });
 }

@@ -96,8 +96,12 @@ void bind_streams(nb::module_& module) {
 
   nb::class_<Transfer>(module, "Transfer")
       .def("done", &Transfer::done, WithoutGil())
-      .def(
-          "wait", [](const Transfer& transfer) { return transfer.wait().bytes; }, WithoutGil());
+      .def("wait", &Transfer::wait, WithoutGil());
+  nb::class_<TransferReport>(module, "TransferReport")
+      .def_ro("bytes", &TransferReport::bytes)
+      .def_prop_ro("route", [](const TransferReport& report) { return std::string(to_string(report.route)); })
+      .def_ro("piece_bytes", &TransferReport::piece_bytes)
+      .def_ro("direct_io", &TransferReport::direct_io);
   nb::enum_<FileMode>(module, "FileMode")
       .value("read", FileMode::read)
       .value("write", FileMode::write)

@@ -24,8 +24,14 @@ void Draft::commit(const std::string& final_name, bool overwrite) {
   const int fd = folder_.fd();
   const auto move = [&](unsigned flags) { return ::renameat2(fd, name_.c_str(), fd, final_name.c_str(), flags) == 0; };
   bool moved = move(overwrite ? 0 : RENAME_NOREPLACE);
-  // NFS and Lustre lack that flag; there the check before the restore has to do.
-  if (!moved && errno == EINVAL) moved = move(0);
+  if (!moved && errno == EINVAL) {
+    // NFS and Lustre lack that flag, but have links. Where those are lacking too, the caller's own check has to do.
+    if (::linkat(fd, name_.c_str(), fd, final_name.c_str(), 0) == 0) {
+      moved = ::unlinkat(fd, name_.c_str(), 0) == 0;
+    } else if (errno != EEXIST) {
+      moved = move(0);
+    }
+  }
   if (!moved && errno == EISDIR) moved = ::unlinkat(fd, final_name.c_str(), AT_REMOVEDIR) == 0 && move(0);
   if (const int error = errno; !moved) fail_system("create", folder_.child_path(final_name), error);
   name_.clear();

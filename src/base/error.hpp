@@ -23,4 +23,16 @@ template <class... Args>
 // Inside a catch block: what was caught, as an Error.
 HEADRACE_INTERNAL Error current_error();
 
+// Runs `action`. False where it fails with `expected`, as when another process got there first.
+template <class Action>
+bool succeeds_unless(Errc expected, const Action& action) {
+  try {
+    action();
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != expected) throw;
+    return false;
+  }
+}
+
 }  // namespace headrace

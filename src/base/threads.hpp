@@ -32,6 +32,13 @@ void poll_until(const Condition& condition, std::chrono::microseconds eager = st
   }
 }
 
+// False, and at once, when a stop is requested.
+inline bool sleep_unless_stopped(const std::stop_token& stop, std::chrono::milliseconds time) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  return !std::condition_variable_any().wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
+}
+
 // For a few instructions' work between threads that poll anyway, where being put to sleep would cost far more.
 class SpinLock {
  public:

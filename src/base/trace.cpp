@@ -17,8 +17,10 @@ namespace {
 // its end if the process is killed. The FILE stays open for threads that outlive main.
 std::FILE* timeline() {
   static std::FILE* const file = []() -> std::FILE* {
-    const std::optional<std::string> path = environment("HEADRACE_TRACE");
+    std::optional<std::string> path = environment("HEADRACE_TRACE");
     if (!path) return nullptr;
+    if (const std::size_t at = path->rfind("%p"); at != std::string::npos)
+      path->replace(at, 2, std::to_string(::getpid()));
     std::FILE* opened = std::fopen(path->c_str(), "we");
     if (opened == nullptr) {
       std::perror("headrace: HEADRACE_TRACE");

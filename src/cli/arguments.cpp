@@ -75,7 +75,7 @@ class Parser {
     for (const std::string& text : works_) arguments_.calibration.works.push_back(parse_work(text));
     for (const std::string& text : sizes_)
       arguments_.calibration.sizes.push_back(parse_bytes(text, "--size", std::uint64_t{1} << 36));
-    arguments_.server.engine.kernel_libraries.assign(libraries_.begin(), libraries_.end());
+    arguments_.server.engine.kernels.assign(libraries_.begin(), libraries_.end());
     if (!arguments_.devices.empty() && arguments_.device != "auto") refuse("give --device or --devices, not both");
     return arguments_;
   }
@@ -151,7 +151,7 @@ class Parser {
 
   void add_dry_run(CLI::App& app) {
     app.add_flag_callback(
-        "--dry-run", [this] { arguments_.dry_run = DryRun::yes; }, "Only say what would happen");
+        "--dry-run", [this] { arguments_.dry_run = true; }, "Only say what would happen");
   }
 
   void add_store_commands() {
@@ -341,25 +341,25 @@ class Parser {
         app, "--devices", "LIST", [this](const std::string& list) { arguments_.devices = split(lower_case(list)); },
         "Several devices, as cuda:0,cuda:1");
     const auto set_device_memory = [&engine](const std::string& list) {
-      for (const std::string& size : split(list)) engine.device_bytes.push_back(parse_size(size));
+      for (const std::string& size : split(list)) engine.device_memory.push_back(parse_size(size));
     };
     add(app, "--device-memory", "SIZES", set_device_memory,
         "One for all devices, or one for each (default: most of what is free)");
     add(
-        app, "--host-memory", "SIZE", [&engine](const std::string& size) { engine.host_bytes = parse_size(size); },
+        app, "--host-memory", "SIZE", [&engine](const std::string& size) { engine.host_memory = parse_size(size); },
         "Pinned memory (default: a quarter of what is free)");
     add(
-        app, "--spill-space", "SIZE", [&engine](const std::string& size) { engine.spill_bytes = parse_size(size); },
+        app, "--spill-space", "SIZE", [&engine](const std::string& size) { engine.spill_space = parse_size(size); },
         "Disk space (default: nine tenths of what is free)");
     add(
         app, "--spill-folder", "FOLDER", [&engine](const std::string& folder) { engine.spill_folder = folder; },
         "Where to take it");
     add(
-        app, "--tile-size", "SIZE", [&engine](const std::string& size) { engine.tile_bytes = parse_size(size); },
+        app, "--tile-size", "SIZE", [&engine](const std::string& size) { engine.tile_size = parse_size(size); },
         "The most in a tile (default: it follows from the budgets)");
     add(
         app, "--client-space", "SIZE",
-        [this](const std::string& size) { arguments_.server.kept_bytes = parse_size(size); },
+        [this](const std::string& size) { arguments_.server.client_space = parse_size(size); },
         "What one client may keep (default: half of the largest budget)");
     add_repeated(app, "--kernels", libraries_, "A shared library of kernels for clients to use; may be repeated")
         ->type_name("LIBRARY");

@@ -8,7 +8,7 @@
 
 #include <headrace/files.hpp>
 #include <headrace/flow_server.hpp>
-#include <headrace/model.hpp>
+#include <headrace/internal/calibration.hpp>
 #include <headrace/store.hpp>
 
 #include "cli/algorithms.hpp"
@@ -45,7 +45,7 @@ struct Arguments {
   bool costs = false;
   std::optional<std::uint64_t> keep_last;
   std::string series;
-  DryRun dry_run = DryRun::no;
+  bool dry_run = false;
   const NamedAlgorithm* algorithm = nullptr;  // Unless one was chosen.
   std::uint64_t segment_size = 4096;
   bool check = false;

@@ -19,7 +19,7 @@ using model::Work;
 using Words = std::vector<std::string>;
 
 Words command_for(Work work) {
-  const std::string name = to_string(work);
+  const std::string name(to_string(work));
   if (!name.ends_with("-window")) return {"hash", "--algo", work == Work::gear ? "xet" : name};
   return {"chunks", "--chunker", "window", "--window-hash", name.substr(0, name.find('-'))};
 }

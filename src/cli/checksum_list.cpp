@@ -2,28 +2,22 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <memory>
 #include <optional>
-#include <system_error>
 
 #include <fmt/core.h>
+
+#include "cli/stdio.hpp"
+#include "cli/values.hpp"
 
 namespace headrace::cli {
 namespace {
 
 constexpr std::string_view kBlanks = " \t";
 constexpr std::string_view kHexDigits = "0123456789abcdefABCDEF";
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 std::string_view trim(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
   return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
 }
 
 std::optional<std::string> unescape(std::string_view text) {
@@ -80,18 +74,11 @@ std::optional<Checksum> parse(std::string_view line, std::size_t number) {
   return Checksum{number, *name, lower_case(fields->digest), fields->tagged};
 }
 
-[[noreturn]] void fail_system(std::string_view action, const std::filesystem::path& path) {
-  const int error = errno;
-  const Errc code = error == ENOENT ? Errc::not_found : error == EACCES ? Errc::permission_denied : Errc::io;
-  throw Error(code, fmt::format("{} {}: {}", action, path.native(), std::generic_category().message(error)));
-}
-
 // Stops early at what is plainly no list, such as the very file that was to be checked.
 std::string read_text(const std::filesystem::path& path) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> opened(path == "-" ? nullptr : std::fopen(path.c_str(), "r"),
-                                                     std::fclose);
+  const OpenFile opened(path == "-" ? nullptr : std::fopen(path.c_str(), "r"), std::fclose);
   FILE* file = path == "-" ? stdin : opened.get();
-  if (file == nullptr) fail_system("open", path);
+  if (file == nullptr) fail_system("open", path.native());
   std::string text;
   std::array<char, 1 << 16> piece{};
   while (const std::size_t size = std::fread(piece.data(), 1, piece.size(), file)) {
@@ -101,7 +88,7 @@ std::string read_text(const std::filesystem::path& path) {
                 fmt::format("{} holds zero bytes, so it is binary or UTF-16; --check takes a list of digests in UTF-8",
                             path.native()));
   }
-  if (std::ferror(file) != 0) fail_system("read", path);
+  if (std::ferror(file) != 0) fail_system("read", path.native());
   return text;
 }
 

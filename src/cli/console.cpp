@@ -5,12 +5,13 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <system_error>
 #include <utility>
 
 #include <fmt/core.h>
 
 #include <headrace/text.hpp>
+
+#include "cli/stdio.hpp"
 
 namespace headrace::cli {
 namespace {
@@ -23,9 +24,7 @@ std::string format_duration(double seconds) {
   return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
-[[noreturn]] void fail_output() {
-  throw Error(Errc::io, "write standard output: " + std::generic_category().message(errno));
-}
+[[noreturn]] void fail_output() { fail_system("write", "standard output"); }
 
 }  // namespace
 

@@ -46,7 +46,7 @@ Exit chunks(const Arguments& arguments, const Execution& execution, Console& con
   console.begin_list("chunks");
   const auto print = [&](const Chunk& chunk) {
     const std::string digest = to_xet_hex(chunk.hash);
-    if (console.json()) return console.item({{"offset", chunk.offset}, {"length", chunk.size}, {"hash", digest}});
+    if (console.json()) return console.item({{"offset", chunk.offset}, {"size", chunk.size}, {"hash", digest}});
     console.line(fmt::format("{} {} {}", chunk.offset, chunk.size, digest));
   };
   chunk_file(arguments.paths[0], arguments.chunker, print, execution);

@@ -5,20 +5,17 @@
 
 #include <csignal>
 #include <cstdio>
-#include <memory>
-#include <system_error>
 
 #include <fmt/core.h>
 
 #include <headrace/text.hpp>
 
+#include "cli/stdio.hpp"
+
 namespace headrace::cli {
 namespace {
 
-using File = std::unique_ptr<std::FILE, int (*)(std::FILE*)>;
-
 constexpr std::size_t kMostBytes = 4096;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // Up to and with the first character of `ends`; one byte too many if it is too long.
 std::string read_line(std::FILE* file, std::string_view ends) {
@@ -31,12 +28,9 @@ std::string read_line(std::FILE* file, std::string_view ends) {
 }
 
 std::string read_password(const std::filesystem::path& path) {
-  const File file(std::fopen(path.c_str(), "re"), std::fclose);
+  const OpenFile file(std::fopen(path.c_str(), "re"), std::fclose);
   std::string line = file ? read_line(file.get(), "\r\n") : "";
-  if (!file || std::ferror(file.get()) != 0) {
-    const std::error_code cause(errno, std::generic_category());
-    throw Error(Errc::io, fmt::format("read the password file {}: {}", path.native(), cause.message()));
-  }
+  if (!file || std::ferror(file.get()) != 0) fail_system("read the password file", path.native());
   const auto refuse = [&](std::string_view reason) {
     throw Error(Errc::invalid_argument, fmt::format("the password file {} {}", path.native(), reason));
   };
@@ -50,7 +44,7 @@ std::string read_password(const std::filesystem::path& path) {
 
 // Ctrl-C only ends the line at first, so that the terminal echoes again by the time that it takes effect.
 std::string ask_unseen(const std::string& question) {
-  const File terminal(std::fopen("/dev/tty", "r+e"), std::fclose);
+  const OpenFile terminal(std::fopen("/dev/tty", "r+e"), std::fclose);
   termios usual{};
   if (!terminal || ::tcgetattr(::fileno(terminal.get()), &usual) != 0) return {};
   termios hidden = usual;

@@ -21,19 +21,19 @@ Exit serve(const Arguments& arguments, const Execution& execution, Console& cons
         Device::open(list_devices().devices.size() > 1 ? "cuda" : "cpu", {.threads = execution.threads}));
   }
   const std::filesystem::path& socket = arguments.paths.front();
-  const flow::Server server(socket, {options, arguments.server.kept_bytes});
+  const flow::Server server(socket, {options, arguments.server.client_space});
 
   const flow::Budgets& budgets = server.engine().budgets();
-  Json json = {{"devices", Json::array()}, {"host_bytes", budgets.host_bytes}, {"spill_bytes", budgets.spill_bytes}};
+  Json json = {{"devices", Json::array()}, {"host_memory", budgets.host_memory}, {"spill_space", budgets.spill_space}};
   set_bytes(json, "socket", socket);
   std::string tiers;
   for (const std::string& name : server.engine().devices()) {
-    const std::uint64_t bytes = budgets.device_bytes[json["devices"].size()];
-    json["devices"].push_back({{"name", name}, {"bytes", bytes}});
+    const std::uint64_t bytes = budgets.device_memory[json["devices"].size()];
+    json["devices"].push_back({{"name", name}, {"device_memory", bytes}});
     tiers += fmt::format("{} {}, ", name, format_size(bytes));
   }
   console.summary(printable(fmt::format("serving at {}: {}host {}, spill {}", socket.native(), tiers,
-                                        format_size(budgets.host_bytes), format_size(budgets.spill_bytes))));
+                                        format_size(budgets.host_memory), format_size(budgets.spill_space))));
   console.finish(json);
   try {
     for (;; std::this_thread::sleep_for(std::chrono::milliseconds(50))) execution.progress({});

@@ -32,7 +32,7 @@ std::string format_holdings(const SnapshotInfo& snapshot) {
 }
 
 void list_snapshots(const Store& store, bool with_costs, Console& console) {
-  const std::vector<SnapshotInfo> snapshots = store.snapshots();
+  const std::vector<SnapshotInfo> snapshots = store.list();
   const SnapshotCosts costs = with_costs ? store.costs() : SnapshotCosts();
   std::size_t width = 4;
   for (const SnapshotInfo& snapshot : snapshots) width = std::max(width, snapshot.name.size());
@@ -82,7 +82,7 @@ std::string_view series_of(std::string_view name) { return name.substr(0, name.r
 void warn_of_newer(const Store& store, std::string_view name, Console& console) {
   if (name.substr(series_of(name).size()) != "latest") return;
   const SnapshotInfo chosen = store.snapshot(name);
-  const std::vector<SnapshotInfo> all = store.snapshots();
+  const std::vector<SnapshotInfo> all = store.list();
   const auto newer = std::find_if(all.rbegin(), all.rend(), [&](const SnapshotInfo& other) {
     return !other.complete && series_of(other.name) == series_of(chosen.name) && other.sequence > chosen.sequence;
   });
@@ -93,7 +93,8 @@ void warn_of_newer(const Store& store, std::string_view name, Console& console) 
 
 void warn_if_in_the_clear(const Store& store, const std::string& name, Console& console) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the command never changes its environment.
-  if (std::getenv("HEADRACE_PASSWORD") == nullptr || store.protection().encrypted) return;
+  const char* const password = std::getenv("HEADRACE_PASSWORD");
+  if (password == nullptr || *password == '\0' || store.protection().encrypted) return;
   console.warn(fmt::format(
       "HEADRACE_PASSWORD is set, but {} is not encrypted; 'headrace init --encrypt' creates a store that is", name));
 }
@@ -207,7 +208,7 @@ Exit diff(const Arguments& arguments, const Execution& execution, Console& conso
   store.diff(arguments.names[0], arguments.names[1], [&](const Change& change) {
     const char* kind = kKinds.at(static_cast<std::size_t>(change.kind));
     if (!console.json()) return console.line(fmt::format("{:<9}{}", kind, printable(change.path)));
-    Json json = {{"change", kind}};
+    Json json = {{"kind", kind}};
     set_bytes(json, "path", change.path);
     console.item(json);
   });

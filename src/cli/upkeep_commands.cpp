@@ -50,10 +50,10 @@ Exit repair(const Arguments& arguments, const Execution& execution, Console& con
 
 Exit forget(const Arguments& arguments, const Execution& execution, Console& console) {
   const Store store = open_store(arguments, execution);
-  const bool dry = arguments.dry_run == DryRun::yes;
-  const std::vector<std::string> names =
-      arguments.keep_last ? store.keep_last(*arguments.keep_last, arguments.series, arguments.dry_run)
-                          : store.forget(arguments.names, arguments.dry_run);
+  const bool dry = arguments.dry_run;
+  const std::vector<std::string> names = arguments.keep_last
+                                             ? store.keep_last(*arguments.keep_last, arguments.series, {dry})
+                                             : store.forget(arguments.names, {dry});
   for (const std::string& name : names) dry ? console.line("would forget " + name) : console.summary("forgot " + name);
   if (names.empty()) {
     console.summary(arguments.series.empty() ? "nothing to forget outside any series; --series names one"
@@ -64,8 +64,8 @@ Exit forget(const Arguments& arguments, const Execution& execution, Console& con
 }
 
 Exit gc(const Arguments& arguments, const Execution& execution, Console& console) {
-  const GcReport report = open_store(arguments, execution).gc(arguments.dry_run);
-  const bool dry = arguments.dry_run == DryRun::yes;
+  const GcReport report = open_store(arguments, execution).gc({arguments.dry_run});
+  const bool dry = arguments.dry_run;
   for (const Problem& problem : report.damaged) {
     console.warn(fmt::format("damaged, so kept: {}: {}", problem.path, problem.reason));
   }

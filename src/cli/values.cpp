@@ -36,11 +36,6 @@ std::uint64_t parse_bytes(const std::string& text, std::string_view option, std:
   refuse(fmt::format("{} takes a size from 1 to {} bytes, not '{}'", option, most, text));
 }
 
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
-
 std::vector<std::string> split(const std::string& list) {
   std::vector<std::string> items(1);
   for (const char c : list) c == ',' ? (void)items.emplace_back() : items.back().push_back(c);

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <cctype>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <headrace/model.hpp>
+#include <headrace/internal/calibration.hpp>
 #include <headrace/store.hpp>
 
 // The values of options. A refusal is Errc::invalid_argument, and says what is allowed.
@@ -19,7 +20,12 @@ std::uint64_t parse_bytes(const std::string& text, std::string_view option, std:
 Parity parse_parity(const std::string& text);
 model::Work parse_work(const std::string& text);
 
-std::string lower_case(std::string text);
+inline std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
 // At commas.
 std::vector<std::string> split(const std::string& list);
 

@@ -2,30 +2,22 @@
 
 #include <pthread.h>
 
+#include "base/threads.hpp"
 #include "shmem/memory/control.hpp"
 
 namespace headrace::shmem {
 
 using namespace std::chrono_literals;
 
-GlobalExit::GlobalExit(Access& access) : access_(access), thread_([this] { watch(); }) {
+GlobalExit::GlobalExit(Access& access)
+    : access_(access), thread_([this](const std::stop_token& stop) { watch(stop); }) {
   ::pthread_setname_np(thread_.native_handle(), "headrace-exit");
 }
 
-GlobalExit::~GlobalExit() {
-  {
-    const std::lock_guard lock(mutex_);
-    stopping_ = true;
-  }
-  wake_.notify_one();
-  thread_.join();
-}
-
-void GlobalExit::watch() try {
+void GlobalExit::watch(const std::stop_token& stop) try {
   const Segments& segments = access_.segments();
   HostControl& control = host_control(segments);
-  std::unique_lock lock(mutex_);
-  while (!wake_.wait_for(lock, 100ms, [&] { return stopping_; })) {
+  while (sleep_unless_stopped(stop, 100ms)) {
     const auto caller = static_cast<int>(load_word(&control.ended_by, sizeof(long))) - 1;
     if (caller < 0) continue;
     if (caller != segments.pe()) flush_files();

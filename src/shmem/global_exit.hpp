@@ -1,7 +1,5 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 
 #include "shmem/access.hpp"
@@ -12,19 +10,15 @@ namespace headrace::shmem {
 class GlobalExit {
  public:
   explicit GlobalExit(Access& access);
-  ~GlobalExit();
 
   // Returns once they have written it out. The job then ends within seconds, whatever the caller's exit handlers do.
   void begin(int status);
 
  private:
-  void watch();
+  void watch(const std::stop_token& stop);
 
   Access& access_;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  bool stopping_ = false;
-  std::thread thread_;
+  std::jthread thread_;
 };
 
 }  // namespace headrace::shmem

@@ -17,6 +17,7 @@ target_sources(headrace_objects PRIVATE
   input/batch_reader.cpp
   input/choose_device.cpp
   input/chunked_reader.cpp
+  input/feeder.cpp
   input/file_digests.cpp
   input/files.cpp
   model/calibrate.cpp

@@ -15,7 +15,8 @@ namespace {
 
 using store::Snapshot;
 
-std::vector<std::string> forget_all(store::Disk& disk, const std::vector<Snapshot>& snapshots, DryRun dry_run) {
+std::vector<std::string> forget_all(store::Disk& disk, const std::vector<Snapshot>& snapshots,
+                                    const ForgetOptions& options) {
   std::vector<std::string> names;
   std::vector<store::Version> versions;
   std::set<std::string> seen;
@@ -24,7 +25,7 @@ std::vector<std::string> forget_all(store::Disk& disk, const std::vector<Snapsho
     versions.push_back(snapshot.version);
     names.push_back(snapshot.info.name);
   }
-  if (dry_run == DryRun::no) store::forget_versions(disk, versions);
+  if (!options.dry_run) store::forget_versions(disk, versions);
   return names;
 }
 
@@ -50,7 +51,7 @@ void Store::init(const Protection& protection) const {
   }
 }
 
-std::vector<SnapshotInfo> Store::snapshots() const {
+std::vector<SnapshotInfo> Store::list() const {
   store::require_store(*disk_);
   std::vector<SnapshotInfo> infos;
   for (const Snapshot& snapshot : store::read_snapshots(*disk_)) infos.push_back(snapshot.info);
@@ -96,7 +97,7 @@ void Store::diff(std::string_view from, std::string_view to, const std::function
   }
 }
 
-std::vector<std::string> Store::forget(const std::vector<std::string>& names, DryRun dry_run) const {
+std::vector<std::string> Store::forget(const std::vector<std::string>& names, const ForgetOptions& options) const {
   store::require_store(*disk_);
   std::vector<Snapshot> snapshots;
   snapshots.reserve(names.size());
@@ -111,10 +112,11 @@ std::vector<std::string> Store::forget(const std::vector<std::string>& names, Dr
            snapshot.info.name);
     }
   }
-  return forget_all(*disk_, snapshots, dry_run);
+  return forget_all(*disk_, snapshots, options);
 }
 
-std::vector<std::string> Store::keep_last(std::uint64_t count, std::string_view series, DryRun dry_run) const {
+std::vector<std::string> Store::keep_last(std::uint64_t count, std::string_view series,
+                                          const ForgetOptions& options) const {
   if (count == 0) {
     fail(Errc::invalid_argument, "keeping the last 0 would forget every snapshot; if you mean that, name them");
   }
@@ -131,7 +133,7 @@ std::vector<std::string> Store::keep_last(std::uint64_t count, std::string_view 
     if ((snapshot.info.complete ? newer_complete++ : newer) >= count) old.push_back(snapshot);
     ++newer;
   }
-  return forget_all(*disk_, {old.rbegin(), old.rend()}, dry_run);
+  return forget_all(*disk_, {old.rbegin(), old.rend()}, options);
 }
 
 }  // namespace headrace

@@ -6,10 +6,43 @@
 #include <gtest/gtest.h>
 
 #include "base/recycler.hpp"
+#include "base/shares.hpp"
+#include "device/defaults.hpp"
 #include "support/data.hpp"
 
 namespace headrace::test {
 namespace {
+
+TEST(ThreadPool, WeightedSharesTakeEachItemOnceAndEndAsSoonAsTheyAreFull) {
+  ThreadPool pool(3);
+  std::mt19937_64 random(1);
+  for (int round = 0; round < 200; ++round) {
+    std::vector<std::uint64_t> weights(random_size(50, random));
+    for (std::uint64_t& weight : weights) weight = random_size(150, random);
+    std::vector<int> visits(weights.size());
+    in_weighted_shares(
+        pool, weights.size(), 100, [&](std::size_t i) { return weights[i]; },
+        [&](std::size_t first, std::size_t end) {
+          std::uint64_t total = 0;
+          for (std::size_t i = first; i < end; total += weights[i++]) {
+            EXPECT_LT(total, 100);
+            ++visits[i];
+          }
+          EXPECT_TRUE(total >= 100 || end == weights.size());
+        });
+    ASSERT_EQ(visits, std::vector(weights.size(), 1));
+  }
+}
+
+TEST(ThreadPool, TheEnvironmentSetsOnlyTheDefaultSize) {
+  const ScopedVariable five("HEADRACE_THREADS", "5");
+  EXPECT_EQ(device::thread_count(0), 5);
+  EXPECT_EQ(device::thread_count(3), 3);
+  for (const char* text : {"0", "-1", "257", "4x", "many", "99999999999"}) {
+    const ScopedVariable wrong("HEADRACE_THREADS", text);
+    EXPECT_EQ(failure_of([] { Device::open("cpu"); }), Errc::invalid_argument) << text;
+  }
+}
 
 TEST(ThreadPool, NestedLoopsVisitEachIndexOnce) {
   for (const unsigned threads : {1, 2, 7}) {

@@ -70,7 +70,7 @@ def test_chunk_lines(headrace, device):
     for spelling, size in (("64k", 65536), ("64KIB", 65536), ("0.1 mb", 100_000)):
         chunks = headrace.json("chunks", "--chunker", "fixed", "--chunk-size", spelling, "file")["chunks"]
         expected = [(offset, min(size, 150_000 - offset)) for offset in range(0, 150_000, size)]
-        assert [(chunk["offset"], chunk["length"]) for chunk in chunks] == expected
+        assert [(chunk["offset"], chunk["size"]) for chunk in chunks] == expected
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_window_chunks_follow_the_rule(headrace, device, window, step, bits, nam
         chunks = headrace.json("chunks", "--chunker", "window", *options, "--device", device, path, input=data)[
             "chunks"
         ]
-        assert [chunk["offset"] + chunk["length"] for chunk in chunks] == cuts[1:]
+        assert [chunk["offset"] + chunk["size"] for chunk in chunks] == cuts[1:]
 
 
 def test_compare_shows_every_chunker_from_one_reading(headrace, device):

@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,41 @@ def test_many_saves_create_one_store_and_one_wins_each_name(headrace):
     assert headrace.json("verify", "new/store")["stored_bytes"] < 1.1 * MIB
 
 
+def years_off(count):
+    """A client whose clock is wrong, on a file system whose clock is right."""
+    if not shutil.which("faketime"):
+        pytest.skip("faketime is not installed")
+    return ["env", "NO_FAKE_STAT=1", "faketime", "--exclude-monotonic", "-f", f"{count:+}y"]
+
+
+def test_eight_writers_their_readers_and_two_gcs_lose_nothing_with_clocks_years_apart(headrace):
+    # What one writer has just forgotten, another saves again.
+    parts = [noise(MIB // 4, seed) for seed in range(12)]
+    headrace("init", "store")
+
+    def write(number):
+        clock, name = years_off(number - 4), f"writer-{number}"
+        for step in range(5):
+            data = parts[(number + 5 * step) % len(parts)] + noise(1000, number)
+            headrace("save", "store", put(name, data), "--name", f"{name}/{step}", prefix=clock)
+            headrace("forget", "store", "--keep-last", "1", "--series", name, prefix=years_off(-step))
+            headrace("restore", "store", f"{name}/latest", "out", "--overwrite", prefix=years_off(step))
+            assert Path("out", name).read_bytes() == data
+
+    def collect(clock):
+        while not all(writer.done() for writer in writers):
+            headrace("gc", "store", prefix=clock)
+
+    with ThreadPoolExecutor(10) as pool:
+        writers = [pool.submit(write, number) for number in range(8)]
+        for each in [*writers, *(pool.submit(collect, years_off(count)) for count in (-9, 9))]:
+            each.result()
+    headrace("gc", "store")
+    snapshots = headrace.json("list", "store")["snapshots"]
+    assert len({snapshot["time"][:4] for snapshot in snapshots}) >= 7
+    assert headrace.json("verify", "store")["snapshots"] == 8
+
+
 def test_a_running_save_delays_gc_and_a_killed_one_does_not(headrace):
     put("old", noise(MIB))
     headrace("save", "store", "old", "--name", "old")
@@ -51,7 +87,7 @@ def test_a_running_save_delays_gc_and_a_killed_one_does_not(headrace):
     process = start("save", "store", "tree")
     try:
         stop_when(process, lambda: list(Path("store/leases").glob("*/*")))
-        report = headrace.json("gc", "store")
+        report = headrace.json("gc", "store", prefix=years_off(1))
         assert report["freed_bytes"] == 0 and report["pending_bytes"] > MIB
     finally:
         process.kill()
@@ -143,7 +179,9 @@ def test_progress_shows_on_a_terminal_only(headrace):
 
 def test_the_trace_is_a_timeline_of_every_stage(headrace, device):
     put("tree/file", noise(4 * MIB))
-    headrace("save", "store", "tree", "--device", device, env={**os.environ, "HEADRACE_TRACE": "trace.json"})
-    events = [event for event in json.loads(Path("trace.json").read_text()) if event["ph"] == "X"]
+    headrace("save", "store", "tree", "--device", device, env={**os.environ, "HEADRACE_TRACE": "trace-%p.json"})
+    (trace,) = Path().glob("trace-*.json")
+    events = [event for event in json.loads(trace.read_text()) if event["ph"] == "X"]
+    assert {f"trace-{event['pid']}.json" for event in events} == {trace.name}
     assert {"read", "cut and hash", "compress", "write", "sync"} <= {event["name"] for event in events}
     assert sum(event["args"]["bytes"] for event in events if event["name"] == "read") == 4 * MIB

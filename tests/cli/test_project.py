@@ -101,7 +101,7 @@ def test_every_public_header_of_the_libraries_built_is_installed(prefix):
     built("libheadrace-cl.so")
     source, installed = ROOT / "include", prefix / "include"
     assert {path.relative_to(installed) for path in installed.rglob("*")} == {
-        path.relative_to(source) for path in source.rglob("*")
+        path.relative_to(source) for path in source.rglob("*") if "internal" not in path.parts
     }
 
 

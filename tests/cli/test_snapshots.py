@@ -157,7 +157,7 @@ def test_diff(headrace):
         "added tree/new/inner",
         "modified tree/retyped",
     ]
-    assert [f"{c['change']} {c['path']}" for c in headrace.json("diff", "store", "one", "two")["changes"]] == lines
+    assert [f"{c['kind']} {c['path']}" for c in headrace.json("diff", "store", "one", "two")["changes"]] == lines
     assert headrace.json("diff", "store", "one", "one") == {"changes": []}
 
 

@@ -43,13 +43,13 @@ inline constexpr std::array kSchedulers{flow::Scheduler::planned, flow::Schedule
 
 class FlowTest : public DeviceTest {
  protected:
-  [[nodiscard]] flow::Engine make_engine(std::uint64_t tile_bytes, std::uint64_t device_bytes = 32 * kMiB,
-                                         std::uint64_t host_bytes = 32 * kMiB) const {
+  [[nodiscard]] flow::Engine make_engine(std::uint64_t tile_size, std::uint64_t device_memory = 32 * kMiB,
+                                         std::uint64_t host_memory = 32 * kMiB) const {
     return flow::Engine({.devices = {device()},
-                         .device_bytes = {device_bytes},
-                         .host_bytes = host_bytes,
+                         .device_memory = {device_memory},
+                         .host_memory = host_memory,
                          .spill_folder = folder_.path(),
-                         .tile_bytes = tile_bytes});
+                         .tile_size = tile_size});
   }
   // Of one to three dimensions, with about this many elements at most.
   [[nodiscard]] Shape random_shape(std::size_t most);

@@ -16,23 +16,23 @@ class Graphs : public FlowTest {
   static constexpr std::uint64_t kTile = 2 * kKiB;
 
   [[nodiscard]] Engine tight_engine(std::uint64_t seed, flow::Scheduler scheduler,
-                                    std::uint64_t device_bytes = 0) const {
-    flow::EngineOptions options{.host_bytes = (2 + seed % 7) * kTile,
+                                    std::uint64_t device_memory = 0) const {
+    flow::EngineOptions options{.host_memory = (2 + seed % 7) * kTile,
                                 .spill_folder = folder_.path(),
-                                .tile_bytes = kTile,
+                                .tile_size = kTile,
                                 .scheduler = scheduler};
-    for (std::uint64_t index = 0; index < (seed % 3 == 2 && device_bytes == 0 ? 3 : 1); ++index) {
+    for (std::uint64_t index = 0; index < (seed % 3 == 2 && device_memory == 0 ? 3 : 1); ++index) {
       options.devices.push_back(open({.threads = 2}));
-      options.device_bytes.push_back(device_bytes != 0 ? device_bytes : (22 + seed % 11 - 9 * index) * kTile);
+      options.device_memory.push_back(device_memory != 0 ? device_memory : (22 + seed % 11 - 9 * index) * kTile);
     }
     return Engine(options);
   }
 
   static void expect_within_budgets(const Report& report, const Engine& engine) {
     for (std::size_t index = 0; index < report.devices.size(); ++index) {
-      EXPECT_LE(report.devices[index].peak_bytes, engine.budgets().device_bytes[index]);
+      EXPECT_LE(report.devices[index].peak_bytes, engine.budgets().device_memory[index]);
     }
-    EXPECT_LE(report.peak_host_bytes, engine.budgets().host_bytes);
+    EXPECT_LE(report.peak_host_bytes, engine.budgets().host_memory);
     EXPECT_GE(report.bytes_moved, report.least_bytes_moved);
   }
 };
@@ -49,7 +49,7 @@ TEST_P(Graphs, GiveTheSameBitsUnderEveryScheduler) {
       const Both& last = graph.grow();
       // Here the order of every sum shows.
       const Array rough = apply(flow::Function::sqrt, last.lazy.astype(DType::float32)) - 1.5;
-      const Array rounded = matmul(rough.transpose(), rough.cumsum(0)) + rough.sum() + matmul(rough.sum({{1}}), rough);
+      const Array rounded = matmul(rough.transpose(), rough.cumsum(0)) + rough.sum() + matmul(rough.sum(1), rough);
       const Array exact = last.lazy.astype(DType::float64);
       std::vector<double> values(last.plain.values.size());
       std::vector<float> bits(rounded.shape()[0] * rounded.shape()[1]);
@@ -95,8 +95,8 @@ TEST_P(Graphs, KeepTheirValuesThroughRunsThatFailAnywhere) {
 
 TEST_P(Graphs, FinishInJustTheMemoryThatTheRefusalNames) {
   for (std::uint64_t seed = 0; seed < 10; ++seed) {
-    const auto attempt = [&](std::uint64_t device_bytes) {
-      const Engine engine = tight_engine(seed, kSchedulers[seed % kSchedulers.size()], device_bytes);
+    const auto attempt = [&](std::uint64_t device_memory) {
+      const Engine engine = tight_engine(seed, kSchedulers[seed % kSchedulers.size()], device_memory);
       RandomGraph graph(engine, 200 + seed);
       for (int step = 0; step < 4; ++step) graph.grow();
       EXPECT_TRUE(equals(engine, graph.pool().back().lazy, graph.pool().back().plain));

@@ -21,11 +21,11 @@ class Operators : public FlowTest {
  protected:
   // With tiles of a few elements, of many blocks, and whole.
   void for_each_tiling(int rounds, const std::function<void(const Engine&, std::size_t most_elements)>& body) {
-    for (const auto& [tile_bytes, most] :
+    for (const auto& [tile_size, most] :
          {std::pair<std::uint64_t, std::size_t>{200, 600}, {40 * kKiB, 30'000}, {8 * kMiB, 100'000}}) {
-      const Engine engine = make_engine(tile_bytes);
+      const Engine engine = make_engine(tile_size);
       for (int round = 0; round < rounds; ++round) {
-        SCOPED_TRACE(testing::Message() << "tiles of " << tile_bytes << " bytes, round " << round);
+        SCOPED_TRACE(testing::Message() << "tiles of " << tile_size << " bytes, round " << round);
         body(engine, most);
       }
     }
@@ -85,9 +85,10 @@ TEST_P(Operators, Reduce) {
       max = max.reduce(axis, larger);
       min = min.reduce(axis, smaller);
     }
-    EXPECT_TRUE(equals(engine, a.in(engine, random_() % 2 == 0 ? DType::int8 : wide_enough()).sum(axes, true), sum));
-    EXPECT_TRUE(equals(engine, ramp.in(engine, wide_enough()).max(axes, true), max));
-    EXPECT_TRUE(equals(engine, ramp.in(engine, wide_enough()).min(axes, true), min));
+    EXPECT_TRUE(equals(
+        engine, a.in(engine, random_() % 2 == 0 ? DType::int8 : wide_enough()).sum(axes, {.keepdims = true}), sum));
+    EXPECT_TRUE(equals(engine, ramp.in(engine, wide_enough()).max(axes, {.keepdims = true}), max));
+    EXPECT_TRUE(equals(engine, ramp.in(engine, wide_enough()).min(axes, {.keepdims = true}), min));
   });
 }
 
@@ -113,7 +114,7 @@ TEST_P(Operators, SumsOfLinesLongerThanAGroupOfBlocks) {
   for (const Shape& shape : {Shape{5'000'001}, Shape{1'060'000, 2}}) {
     const Dense a = Dense::random(shape, random_);
     EXPECT_TRUE(equals(engine, a.in(engine, DType::float32).cumsum(0), a.cumsum(0)));
-    EXPECT_TRUE(equals(engine, a.in(engine, DType::int16).sum({{0}}, true), a.reduce(0, std::plus())));
+    EXPECT_TRUE(equals(engine, a.in(engine, DType::int16).sum(0, {.keepdims = true}), a.reduce(0, std::plus())));
   }
 }
 
@@ -155,7 +156,7 @@ TEST_P(Operators, Multiply) {
     const DType type = random_() % 4 == 0 ? DType::float16 : wide_enough();
     const auto operand = [&](const Dense& dense) {
       return random_() % 2 == 0 ? dense.in(engine, type)
-                                : dense.transpose({0, 2, 1}).in(engine, type).transpose({{0, 2, 1}});
+                                : dense.transpose({0, 2, 1}).in(engine, type).transpose({0, 2, 1});
     };
     EXPECT_TRUE(equals(engine, matmul(operand(a), operand(b)), a.matmul(b)));
   });
@@ -252,10 +253,10 @@ TEST_P(Operators, ReadAndFillPinnedAndDeviceMemoryDirectly) {
   const Buffer result(device(), part.values.size() * 8);
   const device::Pinned<double> pinned(device(), wide.values.size());
   std::copy(wide.values.begin(), wide.values.end(), pinned.data());
-  for (const std::uint64_t tile_bytes : {300, 3000, 30'000, 300'000}) {
+  for (const std::uint64_t tile_size : {300, 3000, 30'000, 300'000}) {
     for (const ConstSpan memory : {on_device.span(), pinned.span()}) {
       const bool direct = memory.memory() == Memory::device || GetParam() != "strict";
-      const Engine engine = make_engine(tile_bytes, kMiB, direct ? 0 : kMiB);
+      const Engine engine = make_engine(tile_size, kMiB, direct ? 0 : kMiB);
       const Array view =
           engine.view({.type = DType::float64, .shape = part.shape, .data = memory, .strides = {2000, 50, 1}});
       EXPECT_EQ(engine.run({{view.transpose(), result.span()}}).read_bytes == 0, direct);
@@ -271,11 +272,11 @@ TEST_P(Operators, MismatchesFailWhereTheyAreWritten) {
   const std::array<double, 3> three{};
   for (const std::function<Array()>& wrong : std::vector<std::function<Array()>>{
            [&] { return a + a.transpose(); }, [&] { return matmul(a, a); }, [&] { return a + elsewhere; },
-           [&] { return a.sum({{2}}); },
+           [&] { return a.sum(2); },
            [&] {
-             return a.sum({{1, -1}});
+             return a.sum({1, -1});
            },
-           [&] { return a.transpose({{0}}); }, [&] { return a.cumsum(-3); }, [&] { return a.slice(0, 2, 4); },
+           [&] { return a.transpose(0); }, [&] { return a.cumsum(-3); }, [&] { return a.slice(0, 2, 4); },
            [&] { return a.select(1, UINT64_MAX); }, [&] { return a.convolve(three, {3}); },
            [&] {
              return a.convolve(three, {2, 2});

@@ -15,13 +15,13 @@ class KeyedPairs : public FlowTest {
  protected:
   // A window has up to 2,048 pairs, and a merge takes five runs.
   [[nodiscard]] Engine tight_engine(std::uint64_t seed) const {
-    flow::EngineOptions options{.host_bytes = 64 * kKiB,
+    flow::EngineOptions options{.host_memory = 64 * kKiB,
                                 .spill_folder = folder_.path(),
-                                .tile_bytes = 2 * kKiB,
+                                .tile_size = 2 * kKiB,
                                 .scheduler = kSchedulers[seed % 5]};
     for (std::uint64_t index = 0; index < (seed % 4 == 3 ? 3 : 1); ++index) {
       options.devices.push_back(open({.threads = 2}));
-      options.device_bytes.push_back((192 + 64 * index) * kKiB);
+      options.device_memory.push_back((192 + 64 * index) * kKiB);
     }
     return Engine(options);
   }
@@ -106,7 +106,7 @@ TEST_P(KeyedPairs, JoinOneKeyWithItselfWithinTheBudget) {
   const Table right = Table::random(700, Spread::one_heavy, random_);
   flow::Report report;
   EXPECT_TRUE(equals(engine, left.in(engine).join(right.in(engine)), left.joined(right), &report));
-  EXPECT_LE(report.peak_device_bytes, engine.budgets().device_bytes[0]);
+  EXPECT_LE(report.peak_device_bytes, engine.budgets().device_memory[0]);
   EXPECT_LT(report.tasks, 5000);
 }
 

@@ -59,7 +59,7 @@ class RandomGraph {
       case 1:
         return {a.lazy.transpose(), a.plain.transpose({1, 0})};
       case 2:
-        return add(a, {a.lazy.sum({{axis}}, true), a.plain.reduce(axis, std::plus())});
+        return add(a, {a.lazy.sum(axis, {.keepdims = true}), a.plain.reduce(axis, std::plus())});
       case 3:
         return {a.lazy.cumsum(axis), a.plain.cumsum(axis)};
       case 4: {

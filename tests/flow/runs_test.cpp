@@ -171,13 +171,13 @@ TEST_P(Runs, EndWithTheCauseAndLeaveNothing) {
 }
 
 TEST_P(Runs, AreRefusedWhereATierIsTooSmall) {
-  const auto run = [&](std::uint64_t host_bytes, std::uint64_t spill_bytes) {
+  const auto run = [&](std::uint64_t host_memory, std::uint64_t spill_space) {
     const Engine engine({.devices = {device()},
-                         .device_bytes = {64 * kKiB},
-                         .host_bytes = host_bytes,
-                         .spill_bytes = spill_bytes,
+                         .device_memory = {64 * kKiB},
+                         .host_memory = host_memory,
+                         .spill_space = spill_space,
                          .spill_folder = folder_.path(),
-                         .tile_bytes = 4 * kKiB});
+                         .tile_size = 4 * kKiB});
     const Array x = plain_.in(engine).cumsum(1);
     return failure_of([&] { engine.save(x - x.mean(), folder_ / "out.npy"); });
   };
@@ -190,9 +190,9 @@ TEST_P(Runs, AreRefusedWhereATierIsTooSmall) {
 
 TEST_P(Runs, ShareTilesBetweenUnequalDevicesWithoutReloading) {
   const Engine engine({.devices = {device(), open()},
-                       .device_bytes = {256 * kKiB, 768 * kKiB},
-                       .host_bytes = kMiB,
-                       .tile_bytes = 4 * kKiB});
+                       .device_memory = {256 * kKiB, 768 * kKiB},
+                       .host_memory = kMiB,
+                       .tile_size = 4 * kKiB});
   const Dense weights = Dense::random({3, 3}, random_);
   const Array x = plain_.in(engine).keep();
   const Array twice = x.convolve(weights.values, {3, 3}).convolve(weights.values, {3, 3});

@@ -26,13 +26,13 @@ class Servers : public FlowTest {
     if (IsSkipped()) return;
     const auto library = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "libtest_kernels.so";
     options_ = {.devices = {device()},
-                .device_bytes = {192 * kKiB},
-                .host_bytes = 64 * kKiB,
-                .spill_bytes = 4 * kMiB,
+                .device_memory = {192 * kKiB},
+                .host_memory = 64 * kKiB,
+                .spill_space = 4 * kMiB,
                 .spill_folder = folder_.path(),
-                .tile_bytes = 2 * kKiB,
-                .kernel_libraries = {library}};
-    server_.emplace(socket_, flow::ServerOptions{options_, options_.spill_bytes});
+                .tile_size = 2 * kKiB,
+                .kernels = {library}};
+    server_.emplace(socket_, flow::ServerOptions{options_, options_.spill_space});
   }
 
   [[nodiscard]] Engine connect() const { return Engine::connect(socket_); }
@@ -80,7 +80,7 @@ TEST_P(Servers, GiveSeveralClientsAtOnceWhatTheyWouldComputeThemselves) {
 
 TEST_P(Servers, ReadAndWriteTheClientsFilesAndMemoryWithGaps) {
   const Engine engine = connect();
-  EXPECT_EQ(engine.budgets().device_bytes, options_.device_bytes);
+  EXPECT_EQ(engine.budgets().device_memory, options_.device_memory);
   EXPECT_EQ(std::filesystem::status(socket_).permissions(), std::filesystem::perms(0600));
   const Dense plain = Dense::random({60, 70}, random_);
   engine.save(plain.in(engine), folder_ / "a.npy");
@@ -298,7 +298,7 @@ TEST_P(Servers, SurviveRequestsThatAreDamagedAnywhere) {
   const auto parts = std::make_shared<std::vector<flow::SparsePart>>(
       std::vector<flow::SparsePart>{{0, 256, 0, 9, {0, 30}}, {256, 44, 8, 12, {5, 9}}});
   const std::vector<Array> jobs{
-      matmul(grid.transpose(), grid.cumsum(1)).slice(0, 3, 20).sum({{1}}).keep(),
+      matmul(grid.transpose(), grid.cumsum(1)).slice(0, 3, 20).sum(1).keep(),
       where(grid > 1, grid.convolve(std::vector(6, 1.0), {2, 3}), grid.max()).transpose(),
       flow::apply_kernel("triple", {flow::apply_kernel("lopsided", {input(DType::int8, {5, 20, 30})})}),
       flow::Pairs(numbers, input(DType::int16, {400})).sort_by_key().columns().values[0],

@@ -16,13 +16,13 @@ TEST_P(SparseProducts, EqualPlainLoopsInTightMemory) {
   constexpr std::array kTypes{DType::float32, DType::float64, DType::int32};
   for (std::uint64_t seed = 0; seed < 40; ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
-    flow::EngineOptions options{.host_bytes = 16 * kKiB,
+    flow::EngineOptions options{.host_memory = 16 * kKiB,
                                 .spill_folder = folder_.path(),
-                                .tile_bytes = kKiB,
+                                .tile_size = kKiB,
                                 .scheduler = kSchedulers[seed % 5]};
     for (std::uint64_t index = 0; index < (seed % 7 == 6 ? 3 : 1); ++index) {
       options.devices.push_back(open({.threads = 2}));
-      options.device_bytes.push_back((24 + 16 * index) * kKiB);
+      options.device_memory.push_back((24 + 16 * index) * kKiB);
     }
     const Engine engine(options);
     const Shape shape{1 + random_size(2000, random_), 1 + random_size(3000, random_)};
@@ -80,7 +80,7 @@ TEST_P(SparseProducts, MoveLittleMoreThanTheLeastInRepeatedPasses) {
   constexpr int kPasses = 4;
   const Entries entries = Entries::random({8000, 8000}, 4 * kBudget / 12, Pattern::even, random_);
   const auto count_bytes = [&](std::size_t devices, flow::Scheduler scheduler) {
-    flow::EngineOptions options{.device_bytes = {kBudget / devices}, .tile_bytes = 16 * kKiB, .scheduler = scheduler};
+    flow::EngineOptions options{.device_memory = {kBudget / devices}, .tile_size = 16 * kKiB, .scheduler = scheduler};
     while (options.devices.size() < devices) options.devices.push_back(open({.threads = 1}));
     const Engine engine(options);
     const SparseMatrix matrix = entries.in(engine);
@@ -108,7 +108,7 @@ TEST_P(SparseProducts, ComeFromAFile) {
   std::ofstream(folder_ / "a.mtx")
       << "%%MatrixMarket matrix coordinate PATTERN symmetric\r\n% a path\r\n3 3 2\r\n2 1\r\n3 2\r\n";
   const SparseMatrix path = SparseMatrix::open(engine, folder_ / "a.mtx");
-  EXPECT_EQ(path.entries(), 4);
+  EXPECT_EQ(path.nnz(), 4);
   EXPECT_EQ(engine.compute<double>(matmul(path, Dense{{3}, {1, 10, 100}}.in(engine))),
             (std::vector<double>{10, 101, 10}));
 }

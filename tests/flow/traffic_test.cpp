@@ -100,7 +100,7 @@ TEST_P(Traffic, AProductIsBlocked) {
 
 TEST_P(Traffic, AProductsTilesGoOnWhileTheyAreAtHand) {
   const Array product = matmul(square(data_bytes() / 3), square(data_bytes() / 3));
-  EXPECT_LE(plan({apply(flow::Function::maximum, product, 0).sum({{1}})}).bytes_moved,
+  EXPECT_LE(plan({apply(flow::Function::maximum, product, 0).sum(1)}).bytes_moved,
             plan({product}).bytes_moved - data_bytes() / 4);
 }
 
@@ -117,7 +117,7 @@ TEST_P(Traffic, SkinnyProductsTakeOnePassHoweverTheyLie) {
 }
 
 TEST_P(Traffic, TheBoundHoldsForAProductThatNeverLeaves) {
-  const Report report = plan({matmul(input({1 << 17, 32}), input({32, 1 << 16})).min({{1}})});
+  const Report report = plan({matmul(input({1 << 17, 32}), input({32, 1 << 16})).min(1)});
   EXPECT_GE(report.bytes_moved, report.least_bytes_moved);
 }
 
@@ -140,7 +140,7 @@ TEST_P(Traffic, RepeatedPassesTurnBack) {
 
 TEST_P(Traffic, SeveralResultsShareAPass) {
   const Array x = samples();
-  expect_near_bound({x.sum(), x.max({{0}}), x / x.sum({{1}}, true), (x * x).cumsum(0)}, 3 * data_bytes(), 1.01);
+  expect_near_bound({x.sum(), x.max(0), x / x.sum(1, {.keepdims = true}), (x * x).cumsum(0)}, 3 * data_bytes(), 1.01);
 }
 
 TEST_P(Traffic, NormalisingTakesTwoPasses) {

@@ -75,7 +75,7 @@ def client(start, device):
     opening = f"""
         signal.signal(signal.SIGINT, signal.default_int_handler)
         on_progress = lambda: None
-        listen = lambda done, total: 0 < done < total and on_progress()
+        listen = lambda it: 0 < it.done_bytes < it.total_bytes and on_progress()
         engine = headrace.flow.Engine(server={SOCKET!r}, progress=listen)
 
         def long_job(steps=1500):

@@ -33,7 +33,7 @@ def test_window_chunks_equal_those_of_the_command(tmp_path: Path, options):
     (tmp_path / "file").write_bytes(DATA)
     words = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     printed = command("chunks", "--chunker", "window", *words, tmp_path / "file")["chunks"]
-    assert headrace.chunks(DATA, "window", **options) == [tuple(chunk.values()) for chunk in printed]
+    assert headrace.chunks(DATA, "window", **options) == [headrace.Chunk(**chunk) for chunk in printed]
 
 
 @pytest.mark.parametrize(

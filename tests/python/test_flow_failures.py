@@ -189,7 +189,9 @@ def test_a_full_disk(device, tmp_path):
 
 def test_progress_rises_on_the_callers_thread(device):
     calls = []
-    engine = small_engine(device, progress=lambda done, total: calls.append((done, total, threading.get_ident())))
+    engine = small_engine(
+        device, progress=lambda it: calls.append((it.done_bytes, it.total_bytes, threading.get_ident()))
+    )
     engine.asarray(np.zeros(10_000)).map_tiles(slowly).compute()
     done, totals, threads = zip(*calls, strict=True)
     assert set(threads) == {threading.get_ident()} and len(set(totals)) == 1

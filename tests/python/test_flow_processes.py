@@ -77,7 +77,7 @@ def test_a_callback_may_use_another_engine_but_not_its_own(device, tmp_path):
         engine, other = small_engine(), small_engine()
         x, y = engine.asarray(np.arange(999)), other.asarray(np.arange(4))
         assert int(x.map_tiles(lambda tile: tile + int(y.sum())).min()) == 6
-        listening = small_engine(progress=lambda done, total: listening.trim())
+        listening = small_engine(progress=lambda _: listening.trim())
         for attempt in [
             x.map_tiles(lambda tile: tile + int(x.sum())),
             x.map_tiles(lambda tile: engine.plan(x)),

@@ -33,9 +33,9 @@ def test_the_socket_is_private_and_the_budgets_are_told(serve, device):
     assert (engine.device_memory, engine.host_memory, engine.spill_space) == ((256 << 10,), 64 << 10, 1 << 20)
     assert server.said == {
         "socket": SOCKET,
-        "devices": [{"name": engine.devices[0], "bytes": 256 << 10}],
-        "host_bytes": 64 << 10,
-        "spill_bytes": 1 << 20,
+        "devices": [{"name": engine.devices[0], "device_memory": 256 << 10}],
+        "host_memory": 64 << 10,
+        "spill_space": 1 << 20,
     }
 
 

@@ -99,8 +99,8 @@ def test_a_stopped_client_holds_nobody_up(serve, client):
 def test_a_server_that_ends_in_a_run_leaves_no_partial_file(serve, number):
     server, sent = serve(spill_folder="."), []
 
-    def listen(done, total):
-        if 0 < done < total and not sent:
+    def listen(progress):
+        if 0 < progress.done_bytes < progress.total_bytes and not sent:
             sent.append(server.send_signal(number))
 
     engine = connect(progress=listen)
@@ -148,8 +148,8 @@ def test_ctrl_c_while_waiting_for_another_clients_run(serve, client):
 def test_a_listener_that_raises_ends_the_run(serve):
     serve()
 
-    def listen(done, total):
-        if 0 < done < total and not refusals:
+    def listen(progress):
+        if 0 < progress.done_bytes < progress.total_bytes and not refusals:
             refusals.append(Refusal())
             raise refusals[0]
 

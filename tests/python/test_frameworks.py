@@ -95,7 +95,7 @@ def test_tensors_that_are_more_than_their_memory_are_refused(store):
             store.save("a", {"model": {"odd": value}})
 
 
-@pytest.mark.parametrize("budgets", [{}, {"device_bytes": 0}, {"device_bytes": "20MiB", "pinned_bytes": "20MiB"}])
+@pytest.mark.parametrize("budgets", [{}, {"device_memory": 0}, {"device_memory": "20MiB", "host_memory": "20MiB"}])
 def test_a_save_is_ordered_on_a_busy_stream(store, gpu, budgets):
     store = headrace.Store(store.path, **budgets)
     stream = torch.cuda.Stream()
@@ -136,7 +136,7 @@ def test_a_nearly_full_gpu_still_saves(store, gpu):
     finally:
         del filler
         torch.cuda.empty_cache()
-    assert pending.result().captured_on_device < 48 << 20
+    assert pending.result().captured_device_bytes < 48 << 20
     assert torch.equal(tensor.cpu(), expected)
 
 
@@ -182,7 +182,7 @@ def test_hashes_and_chunks_equal_the_commands(store, device):
             == command("hash", "--algo", algo, "file")["files"][0]["hash"]
         )
     for chunker in ("gear", "fixed", "window"):
-        expected = [tuple(chunk.values()) for chunk in command("chunks", "--chunker", chunker, "file")["chunks"]]
+        expected = [headrace.Chunk(**chunk) for chunk in command("chunks", "--chunker", chunker, "file")["chunks"]]
         assert headrace.chunks(tensor, chunker) == expected
     with pytest.raises(headrace.InvalidArgumentError, match="contiguous"):
         headrace.hash(tensor.T)
@@ -195,7 +195,7 @@ def test_file_transfers_keep_their_order(store, device, caplog):
         file.write_async(source + 0, 8)
         last = file.read_async(into, 8)
         short = file.read_async(torch.zeros_like(source), 9)
-    assert last.wait() == source.nbytes
+    assert last.wait().bytes == source.nbytes
     assert torch.equal(into, source)
     with pytest.raises(headrace.Error) as raised:
         short.wait()

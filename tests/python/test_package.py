@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import signal
 import subprocess
 import sysconfig
@@ -51,9 +52,10 @@ class Environment:
 
 def test_a_wheel_brings_a_typed_package_and_the_command(tmp_path):
     environment = Environment(tmp_path)
-    # With the flags of the build under test, ccache has nearly all of it.
-    build = Path(os.environ["HEADRACE"]).parent / "wheel"
-    environment.pip("wheel", ROOT, f"build-dir={build}", "cmake.define.HEADRACE_WERROR=ON")
+    # With the compiler and flags of the build under test, ccache has nearly all of it.
+    build = Path(os.environ["HEADRACE"]).parent
+    alike = re.findall(r"^(CMAKE_CXX_COMPILER|HEADRACE_WERROR):\w+=(.*)", (build / "CMakeCache.txt").read_text(), re.M)
+    environment.pip("wheel", ROOT, f"build-dir={build}/wheel", *(f"cmake.define.{key}={value}" for key, value in alike))
     environment.pip("install", next(tmp_path.glob("headrace-*.whl")))
     environment.try_the_main_job()
     assert {"py.typed", "_native.pyi"} <= set(os.listdir(environment.site / "headrace"))

@@ -28,7 +28,9 @@ def test_tensors_and_deltas_outlive_damage_in_an_encrypted_store(device, monkeyp
         assert bits(headrace.Store("store").load(f"step-{step}", framework="torch", device=device)) == bits(state)
     found = store.verify()
     assert not found.sound and found.lost == ()
-    assert store.repair() == headrace.VerifyReport(damaged=(), lost=(), repaired=found.damaged)
+    assert all(problem.reason for problem in found.damaged)
+    mended = store.repair()
+    assert mended.sound and mended.snapshots == 2 and mended.repaired == tuple(each.path for each in found.damaged)
     assert command("verify", "store")["sound"]
 
 
@@ -38,7 +40,7 @@ def test_an_altered_byte_gives_an_error_and_never_data():
     flip_a_byte("store")
     with pytest.raises(headrace.DamagedError):
         store.load("a")
-    assert store.repair().lost == (("a", "w"),)
+    assert store.repair().lost == (headrace.Loss(snapshot="a", path="w"),)
 
 
 @pytest.mark.parametrize(("password", "message"), [("sesame", "not the password"), (None, "password=")])

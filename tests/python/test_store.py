@@ -89,7 +89,7 @@ def test_arrays_that_dlpack_cannot_describe_are_converted(store):
 
 
 def test_a_save_holds_the_values_at_the_call(store):
-    for budgets in ({}, {"device_bytes": 0}, {"device_bytes": "1MiB", "pinned_bytes": 0}):
+    for budgets in ({}, {"device_memory": 0}, {"device_memory": "1MiB", "host_memory": 0}):
         array = weights(0, 3_000_000)
         pending = headrace.Store("store", **budgets).save_async("a", {"w": array}, replace=True)
         array[:] = 0
@@ -103,6 +103,7 @@ def test_deltas_survive_a_restart_forget_and_gc(store):
     assert store.forget(keep_last=1, series="run") == ["run/0", "run/1", "run/2"]
     assert store.gc().freed_bytes > 0.9 * sum(sizes[1:])
     assert [(each.name, each.kind, each.bytes) for each in store.list()] == [("run/3", "state", 400_000)]
+    assert [store.snapshot("run/latest")] == store.list() and store.snapshot("run/3").arrays == 1
     assert bits(store.load("run/latest")["w"]) == bits(weights(3))
 
 
@@ -239,6 +240,7 @@ def test_threads_share_a_store_and_it_can_be_sent_to_others(store):
         thread.join()
     assert [bits(array) == bits(weights(step, seed=index)) for (index, step), array in loaded.items()] == [True] * 12
     assert len(pickle.loads(pickle.dumps(store)).list()) == 12
+    assert b"headrace._" not in pickle.dumps((store, store.list(), headrace.NotFoundError()))
 
 
 def test_only_numpy_is_needed(store):

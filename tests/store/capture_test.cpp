@@ -44,8 +44,8 @@ TEST_P(Captures, HoldTheValuesAtEveryBudget) {
       overwrite(state, after);
       const CheckpointReport report = pending.wait();
       EXPECT_TRUE(load(name) == before) << name;
-      EXPECT_EQ(report.captured_on_device, on_device == kGiB ? size : on_device / kMiB * kMiB) << name;
-      EXPECT_EQ(report.captured_on_host, std::min(pinned, size - report.captured_on_device)) << name;
+      EXPECT_EQ(report.captured_device_bytes, on_device == kGiB ? size : on_device / kMiB * kMiB) << name;
+      EXPECT_EQ(report.captured_host_bytes, std::min(pinned, size - report.captured_device_bytes)) << name;
     }
   }
 }
@@ -102,7 +102,7 @@ TEST_P(Captures, WorkOnANearlyFullDevice) {
     own.copy(buffers.emplace_back(full, bytes.size()).span(), on_host(bytes));
     state.arrays.push_back({name, DType::bfloat16, {bytes.size() / 2}, buffers.back().span()});
   }
-  Checkpointer(store(), full, {.pinned_bytes = 0}).save_async(state, own, {"one"}).wait();
+  Checkpointer(store(), full, {.host_memory = 0}).save_async(state, own, {"one"}).wait();
   EXPECT_TRUE(load("one") == model);
 }
 

@@ -195,7 +195,7 @@ TEST_P(Checkpoints, MalformedStateIsRefusedAndNothingIsPublished) {
     EXPECT_NE(message.find(each.second), std::string::npos) << message;
   }
   checkpointer.save({}, stream(), {"empty"});
-  EXPECT_EQ(store().snapshots().size(), 1);
+  EXPECT_EQ(store().list().size(), 1);
   EXPECT_EQ(failure_of([&] { Checkpoint(store(), "bad"); }), Errc::not_found);
 }
 
@@ -223,7 +223,7 @@ TEST_P(Checkpoints, AJointSaveAppearsOnlyWithEveryPart) {
   // The publisher's lease covers what the parts wrote and what they reused.
   store().gc();
   store().gc();
-  EXPECT_TRUE(store().snapshots().empty());
+  EXPECT_TRUE(store().list().empty());
   EXPECT_EQ(joint.publish(results).snapshot.bytes, 600'010);
   EXPECT_TRUE(load("one")["sharded"] == bytes);
   store().gc();

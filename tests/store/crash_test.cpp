@@ -59,7 +59,7 @@ class Crashes : public StoreTest, public testing::WithParamInterface<Protection>
   // With no manual step, the store is in one state or the other, takes a save, and can be cleaned.
   void expect_usable(const Disk& disk, const Trees& before, const Trees& after) {
     Trees state;
-    if (failure_of([&] { (void)open(disk).snapshots(); }) != Errc::not_a_store) state = state_of(disk);
+    if (failure_of([&] { (void)open(disk).list(); }) != Errc::not_a_store) state = state_of(disk);
     ASSERT_TRUE(state == before || state == after) << testing::PrintToString(state);
     save(disk, 'c', "next");
     state["next"] = 'c';

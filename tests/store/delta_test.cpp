@@ -41,7 +41,7 @@ TEST_P(Deltas, TakeTheirBasesFromTheCache) {
     reads += operation.name == "read" && operation.path.starts_with("packs") ? 1 : 0;
   }));
   const auto reads_of_third_save = [&](const std::string& series, int first, std::uint64_t budget) {
-    const Checkpointer checkpointer(counting, device(), {.cache_bytes = budget});
+    const Checkpointer checkpointer(counting, device(), {.cache_memory = budget});
     for (int step = first; step < first + 3; ++step) {
       reads = 0;
       checkpointer.save(state_of({{"a", weights(16 * kMiB, 2, 0.004 * step, first)}}), stream(),
@@ -69,7 +69,7 @@ TEST_P(Deltas, GcFreesABaseThatOnlyDeltasNeed) {
   const std::uint64_t whole = store().snapshot("0").stored_bytes;
   store().forget({"0", "1"});
   const std::uint64_t before = disk_->bytes_in("packs");
-  const std::uint64_t foreseen = store().gc(DryRun::yes).freed_bytes;
+  const std::uint64_t foreseen = store().gc({.dry_run = true}).freed_bytes;
   const GcReport report = store().gc();
   EXPECT_EQ(report.freed_bytes, before - disk_->bytes_in("packs"));
   EXPECT_NEAR(foreseen, report.freed_bytes, whole * 0.2);
@@ -164,9 +164,9 @@ TEST_P(Deltas, ADamagedBaseIsNeverBuiltOnOrReturned) {
 }
 
 TEST_P(Deltas, ARunningProcessNoticesADamagedBase) {
-  for (const std::uint64_t cache : {CheckpointerOptions().cache_bytes, kGiB}) {
+  for (const std::uint64_t cache : {CheckpointerOptions().cache_memory, kGiB}) {
     const auto disk = std::make_shared<MemoryDisk>();
-    const Checkpointer checkpointer(store_on(disk), device(), {.cache_bytes = cache});
+    const Checkpointer checkpointer(store_on(disk), device(), {.cache_memory = cache});
     const auto save_step = [&](int step) {
       checkpointer.save(state_of(model_at(step)), stream(), {std::to_string(step)});
     };

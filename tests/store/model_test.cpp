@@ -1,10 +1,9 @@
-#include "headrace/model.hpp"
-
 #include <fstream>
 
 #include <gtest/gtest.h>
 
 #include "base/sizes.hpp"
+#include "headrace/internal/calibration.hpp"
 #include "store/input/choose_device.hpp"
 #include "store/model/costs.hpp"
 #include "support/data.hpp"

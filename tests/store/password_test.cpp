@@ -10,7 +10,7 @@ using Disk = std::shared_ptr<MemoryDisk>;
 class Passwords : public StoreTest {
  protected:
   static std::optional<Errc> failure_to_list(const Disk& disk, const Credentials& credentials) {
-    return failure_of([&] { (void)Store(disk, {}, credentials).snapshots(); });
+    return failure_of([&] { (void)Store(disk, {}, credentials).list(); });
   }
 };
 
@@ -62,7 +62,7 @@ TEST_F(Passwords, OneThatIsGivenComesBeforeTheEnvironmentAndThatBeforeAsking) {
   int asked = 0;
   const Credentials asking{.ask = [&](bool) { return ++asked == 1 ? "a slip" : kPassword; }};
   const Store store(disk_, {}, asking);
-  EXPECT_EQ(failure_of([&] { (void)store.snapshots(); }), Errc::wrong_password);
+  EXPECT_EQ(failure_of([&] { (void)store.list(); }), Errc::wrong_password);
   store.save({source('a')});
   store.gc();
   EXPECT_EQ(asked, 2);

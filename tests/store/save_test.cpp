@@ -140,7 +140,7 @@ TEST_P(Saving, AFullDiskStopsThePipelineAndPublishesNothing) {
     if (operation.name == "append" && ++appends > 10) throw Error(Errc::no_space, "full");
   });
   EXPECT_EQ(failure_of([&] { Store(filling, {device()}).save({tree_}); }), Errc::no_space);
-  EXPECT_TRUE(store().snapshots().empty());
+  EXPECT_TRUE(store().list().empty());
   EXPECT_EQ(disk_->files().size(), 2);
 }
 

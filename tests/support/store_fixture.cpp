@@ -56,7 +56,7 @@ char StoreTest::restored_tree(const std::shared_ptr<MemoryDisk>& disk, const std
 
 Trees StoreTest::state_of(const std::shared_ptr<MemoryDisk>& disk) const {
   Trees state;
-  for (const SnapshotInfo& snapshot : open(disk).snapshots()) state[snapshot.name] = restored_tree(disk, snapshot.name);
+  for (const SnapshotInfo& snapshot : open(disk).list()) state[snapshot.name] = restored_tree(disk, snapshot.name);
   const VerifyReport report = open(disk).verify();
   for (const Problem& problem : report.damaged) ADD_FAILURE() << problem.reason;
   for (const Loss& loss : report.lost) ADD_FAILURE() << "lost " << loss.snapshot << ':' << loss.path;

@@ -8,6 +8,7 @@ import numpy as np
 from .. import _native
 from .._arrays import Batch, as_batch, is_array
 from .._errors import InvalidArgumentError, UnsupportedValueError
+from .._reports import Progress
 from .._sizes import Size, parse_size
 from . import _mpi
 from ._arguments import as_shape, name_of
@@ -25,7 +26,7 @@ class Engine:
     """Runs lazy arrays within three budgets: each device's memory, pinned host memory, and a spill file.
 
     Budgets are sizes such as "8 GiB", and by default shares of what is free. `progress` is False, or a function that
-    takes the work done and all the work; by default a long run shows a line on a terminal. Threads may share an
+    takes a headrace.Progress; by default a long run shows a line on a terminal. Threads may share an
     engine, whose runs then take turns. `kernels` are shared libraries, for apply_kernel.
 
     With `mpi`, which is True or a communicator of mpi4py, runs spread over the ranks, and every rank must make the same
@@ -42,16 +43,14 @@ class Engine:
         spill_folder: Path | None = None,
         spill_space: Size = None,
         tile_size: Size = None,
-        progress: bool | Callable[[int, int], object] = True,
+        progress: bool | Callable[[Progress], object] = True,
         kernels: Path | Sequence[Path] = (),
         mpi: Any = False,
         server: Path | None = None,
     ) -> None:
         self._progress = progress
-        self.last_report: Report | None = None
-        """Of the last call that ran and succeeded."""
-        self.rank, self.ranks = 0, 1
-        """This process's place among those that share the runs, and how many they are."""
+        self._last_report: Report | None = None
+        self._rank, self._ranks = 0, 1
         self._scheduler = None
         spread = mpi is not False and mpi is not None
         if server is not None:
@@ -63,7 +62,7 @@ class Engine:
             return
         maker = None
         if spread:
-            maker, self.rank, self.ranks = _mpi.join(mpi)
+            maker, self._rank, self._ranks = _mpi.join(mpi)
         names = [devices] if isinstance(devices, str) else None if devices is None else [str(each) for each in devices]
         if names == []:
             raise InvalidArgumentError("devices=[]: name at least one, or leave it out")
@@ -85,20 +84,34 @@ class Engine:
         )
 
     @property
+    def last_report(self) -> Report | None:
+        """Of the last call that ran and succeeded."""
+        return self._last_report
+
+    @property
+    def rank(self) -> int:
+        """This process's place among the `ranks` that share the runs."""
+        return self._rank
+
+    @property
+    def ranks(self) -> int:
+        return self._ranks
+
+    @property
     def devices(self) -> tuple[str, ...]:
         return tuple(self._native.devices)
 
     @property
     def device_memory(self) -> tuple[int, ...]:
-        return tuple(self._native.device_bytes)
+        return tuple(self._native.device_memory)
 
     @property
     def host_memory(self) -> int:
-        return self._native.host_bytes
+        return self._native.host_memory
 
     @property
     def spill_space(self) -> int:
-        return self._native.spill_bytes
+        return self._native.spill_space
 
     def open(
         self,
@@ -222,7 +235,7 @@ class Engine:
 
     def _run(self, outputs: Outputs, scheduler: str | None, before: _native.FlowReport | None = None) -> Report:
         native = self._call(outputs, scheduler, only_plan=False)
-        self.last_report = report = to_report(native if before is None else before.followed_by(native))
+        self._last_report = report = to_report(native if before is None else before.followed_by(native))
         return report
 
     def _call(self, outputs: Outputs, scheduler: str | None, only_plan: bool) -> _native.FlowReport:
@@ -231,14 +244,14 @@ class Engine:
             return self._native.run(wanted, scheduler or self._scheduler, listen, only_plan)
 
     @contextlib.contextmanager
-    def _listening(self) -> Iterator[Callable[[int, int], None]]:
+    def _listening(self) -> Iterator[Callable[[str, int, int], None]]:
         line = ProgressLine()
         show = self._progress if callable(self._progress) else line.show if self._progress and not self.rank else None
 
-        def listen(done: int, total: int) -> None:
+        def listen(stage: str, done: int, total: int) -> None:
             runs.stop_if_exiting()
-            if show is not None and total != 0:
-                show(done, total)
+            if show is not None:
+                show(Progress(stage=stage, done_bytes=done, total_bytes=total))
 
         try:
             with runs.counted():

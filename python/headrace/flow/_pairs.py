@@ -109,7 +109,7 @@ class Pairs:
         with self._engine._listening() as listen:
             report = self._native.prepare(scheduler or self._engine._scheduler, listen)
         if report.tasks:
-            self._engine.last_report = to_report(report)
+            self._engine._last_report = to_report(report)
         return report
 
     def _wrap(self, columns: list[_native.Lazy]) -> tuple[Array, ...]:

@@ -1,10 +1,10 @@
 import sys
 import time
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass
 
 from .. import _native
 from .._native import format_size
+from .._reports import Progress, convert
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,14 +76,8 @@ class Report:
         )
 
 
-def _fields_of(kind: Any, native: object) -> dict[str, Any]:
-    return {field.name: getattr(native, field.name) for field in fields(kind)}
-
-
 def to_report(native: _native.FlowReport) -> Report:
-    values = _fields_of(Report, native)
-    values["devices"] = tuple(DeviceUse(**_fields_of(DeviceUse, use)) for use in native.devices)
-    return Report(**values)
+    return convert(Report, native, devices=tuple(convert(DeviceUse, use) for use in native.devices))
 
 
 class ProgressLine:
@@ -93,12 +87,12 @@ class ProgressLine:
         self._start = time.monotonic()
         self._shown = False
 
-    def show(self, done: int, total: int) -> None:
-        elapsed = time.monotonic() - self._start
-        if elapsed < 1 or sys.stderr is None or not sys.stderr.isatty():
+    def show(self, progress: Progress) -> None:
+        elapsed, done, total = time.monotonic() - self._start, progress.done_bytes, progress.total_bytes
+        if elapsed < 1 or total == 0 or sys.stderr is None or not sys.stderr.isatty():
             return
         left = f", about {elapsed * (total - done) / done:.0f} s left" if done else ""
-        print(f"\rcomputing: {100 * done // total}%{left}\x1b[K", end="", file=sys.stderr, flush=True)
+        print(f"\r{progress.stage}: {100 * done // total}%{left}\x1b[K", end="", file=sys.stderr, flush=True)
         self._shown = True
 
     def clear(self) -> None:

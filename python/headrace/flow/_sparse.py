@@ -39,7 +39,7 @@ class SparseMatrix:
     @property
     def nnz(self) -> int:
         """The stored entries, with any zeros and duplicates."""
-        return self._native.entries
+        return self._native.nnz
 
     @property
     def T(self) -> "SparseMatrix":

@@ -14,8 +14,8 @@ using Chosen = std::array<bool, kRank>;
 
 Chosen choose(const char* action, const Axes& axes, std::size_t rank) {
   Chosen chosen{};
-  if (!axes) std::fill(chosen.end() - rank, chosen.end(), true);
-  for (const int axis : axes.value_or(std::vector<int>())) {
+  if (!axes.given) std::fill(chosen.end() - rank, chosen.end(), true);
+  for (const int axis : axes.given.value_or(std::vector<int>())) {
     if (std::exchange(chosen[padded_axis(action, axis, rank)], true))
       fail(Errc::invalid_argument, "{}: axis {} is given twice", action, axis);
   }
@@ -36,7 +36,8 @@ Array reduce_adjacent(const char* action, const Array& array, const Reduce& redu
   return make_array(action, type, shape, {array}, reduce);
 }
 
-Array reduce(const char* action, const Array& array, Fold fold, const Axes& axes, bool keep_dims, DType type) {
+Array reduce(const char* action, const Array& array, Fold fold, const Axes& axes, const ReduceOptions& options,
+             DType type) {
   require_arithmetic(action, array);
   const std::size_t rank = array.shape().size();
   const Chosen chosen = choose(action, axes, rank);
@@ -50,7 +51,7 @@ Array reduce(const char* action, const Array& array, Fold fold, const Axes& axes
                       ? reduce_adjacent(action, reduce_adjacent(action, array, {fold, 2, 2}, wide_type(array.type())),
                                         {fold, 0, 0}, type)
                       : reduce_adjacent(action, array, {fold, first, first + count - 1}, type);
-  if (keep_dims) return reduced;
+  if (options.keepdims) return reduced;
   std::array<std::uint8_t, kRank> from{0, 1, 2};
   std::stable_partition(from.begin(), from.end(), [&](std::uint8_t axis) { return chosen[axis]; });
   return rearrange(reduced, from, rank - count);
@@ -61,11 +62,11 @@ Array reduce(const char* action, const Array& array, Fold fold, const Axes& axes
 Array Array::transpose(const Axes& axes) const {
   const std::size_t rank = shape().size();
   std::array<std::uint8_t, kRank> from{0, 1, 2};
-  if (axes) {
-    if (axes->size() != rank)
-      fail(Errc::invalid_argument, "transpose: {} needs {} axes, not {}", describe(*this), rank, axes->size());
+  if (axes.given) {
+    if (axes.given->size() != rank)
+      fail(Errc::invalid_argument, "transpose: {} needs {} axes, not {}", describe(*this), rank, axes.given->size());
     choose("transpose", axes, rank);
-    std::transform(axes->begin(), axes->end(), from.end() - rank,
+    std::transform(axes.given->begin(), axes.given->end(), from.end() - rank,
                    [&](int axis) { return padded_axis("transpose", axis, rank); });
   } else {
     std::reverse(from.end() - rank, from.end());
@@ -109,21 +110,21 @@ Array Array::select(int axis, std::uint64_t index) const {
   return rearrange(thin, from, shape().size() - 1);
 }
 
-Array Array::sum(const Axes& axes, bool keep_dims) const {
-  return reduce("sum", *this, Fold::sum, axes, keep_dims, summed_type(type()));
+Array Array::sum(const Axes& axes, const ReduceOptions& options) const {
+  return reduce("sum", *this, Fold::sum, axes, options, summed_type(type()));
 }
-Array Array::min(const Axes& axes, bool keep_dims) const {
-  return reduce("min", *this, Fold::min, axes, keep_dims, type());
+Array Array::min(const Axes& axes, const ReduceOptions& options) const {
+  return reduce("min", *this, Fold::min, axes, options, type());
 }
-Array Array::max(const Axes& axes, bool keep_dims) const {
-  return reduce("max", *this, Fold::max, axes, keep_dims, type());
+Array Array::max(const Axes& axes, const ReduceOptions& options) const {
+  return reduce("max", *this, Fold::max, axes, options, type());
 }
 
-Array Array::mean(const Axes& axes, bool keep_dims) const {
+Array Array::mean(const Axes& axes, const ReduceOptions& options) const {
   require_arithmetic("mean", *this);
   // A sum of 64-bit integers could wrap.
   const Array total =
-      reduce("mean", size_of(type()) == 8 ? astype(DType::float64) : *this, Fold::sum, axes, keep_dims, DType::float64);
+      reduce("mean", size_of(type()) == 8 ? astype(DType::float64) : *this, Fold::sum, axes, options, DType::float64);
   const auto count = static_cast<double>(count_along(*this, choose("mean", axes, shape().size())));
   return (total / count).astype(is_float(type()) ? type() : DType::float64);
 }

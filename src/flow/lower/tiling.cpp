@@ -54,7 +54,7 @@ class Tiler {
     std::stable_sort(arrays_.begin(), arrays_.end(),
                      [&](ItemId a, ItemId b) { return node(a).bytes() > node(b).bytes(); });
     for (std::uint32_t axis = 0; axis < cuts_.size(); ++axis) roots_.push_back(alike_.root(axis));
-    const std::uint64_t stated = sizing.tile_bytes;
+    const std::uint64_t stated = sizing.tile_size;
     if (arrays_.empty()) return;
     limit_ = stated != 0 ? stated : choose_limit(sizing, false);
     for (const ItemId id : arrays_) note_needs(id);
@@ -153,7 +153,7 @@ class Tiler {
     const bool stays = std::any_of(arrays_.begin(), arrays_.end(),
                                    [&](ItemId id) { return node(id).as<Keep>() != nullptr && is_large(id); });
     const std::uint64_t largest = node(arrays_.front()).bytes();
-    const bool roomy = stays && largest <= sizing.device_bytes / 4;
+    const bool roomy = stays && largest <= sizing.device_memory / 4;
     const std::uint64_t share = sizing.share(products || roomy ? Sizing::kFewTiles : Sizing::kManyTiles);
     return stays ? share : std::min(share, sizing.part_of(largest, Sizing::kTilesInArray / (products ? 4 : 1)));
   }

@@ -3,33 +3,22 @@
 #include <numeric>
 
 #include "base/error.hpp"
-#include "base/threads.hpp"
 #include "flow/run/local_runtime.hpp"
 #include "headrace/mpi.hpp"
 #include "headrace/mpi_flow.hpp"
-#include "transfer/mpi/channel.hpp"
+#include "transfer/mpi/calls.hpp"
 
 namespace headrace::flow {
 namespace {
 
-void check(int status) {
-  if (status != MPI_SUCCESS) fail(Errc::peer_failed, "MPI failed with error {}", status);
-}
-
-// A blocking call would spin, and ranks often outnumber the cores.
-void await(MPI_Request& request) {
-  poll_until([&] {
-    int done = 0;
-    check(MPI_Test(&request, &done, MPI_STATUS_IGNORE));
-    return done != 0;
-  });
-}
+using transfer::await;
+using transfer::check_mpi;
 
 Ranks::Seat seat_in(MPI_Comm communicator) {
   int rank = 0;
   int size = 0;
-  check(MPI_Comm_rank(communicator, &rank));
-  check(MPI_Comm_size(communicator, &size));
+  check_mpi(MPI_Comm_rank(communicator, &rank));
+  check_mpi(MPI_Comm_size(communicator, &size));
   return {static_cast<std::uint32_t>(rank), static_cast<std::uint32_t>(size)};
 }
 
@@ -39,12 +28,12 @@ class MpiRanks final : public Ranks {
  public:
   explicit MpiRanks(MPI_Comm communicator)
       : tiles_(Communicator::attach(communicator, Device::open("cpu"), {.ipc_bytes = 0})) {
-    check(MPI_Comm_dup(communicator, &control_));
+    check_mpi(MPI_Comm_dup(communicator, &control_));
     among_all_ = seat_in(control_);
     MPI_Comm node = MPI_COMM_NULL;
-    check(MPI_Comm_split_type(control_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
+    check_mpi(MPI_Comm_split_type(control_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node));
     on_node_ = seat_in(node);
-    check(MPI_Comm_free(&node));
+    check_mpi(MPI_Comm_free(&node));
   }
 
   // A rank that ends early takes part in the others' next step, to tell them so. Null if they know.
@@ -68,13 +57,13 @@ class MpiRanks final : public Ranks {
 
   void raise_alarm() override {
     for (int other = 0; other < static_cast<int>(size()); ++other) {
-      check(MPI_Isend(nullptr, 0, MPI_BYTE, other, 0, control_, &alarms_.emplace_back()));
+      check_mpi(MPI_Isend(nullptr, 0, MPI_BYTE, other, 0, control_, &alarms_.emplace_back()));
     }
   }
 
   bool alarmed() override {
     int found = 0;
-    check(MPI_Iprobe(MPI_ANY_SOURCE, 0, control_, &found, MPI_STATUS_IGNORE));
+    check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, 0, control_, &found, MPI_STATUS_IGNORE));
     return found != 0;
   }
 
@@ -87,7 +76,7 @@ class MpiRanks final : public Ranks {
 
   MPI_Request& post_header(const Header& own) {
     headers_.assign(size(), own);
-    check(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, headers_.data(), sizeof own, MPI_BYTE, control_, &posted_));
+    check_mpi(MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, headers_.data(), sizeof own, MPI_BYTE, control_, &posted_));
     return posted_;
   }
 
@@ -99,7 +88,7 @@ class MpiRanks final : public Ranks {
     for (const Header& header : headers_) {
       const int other = static_cast<int>(sizes.size());
       if (header.leaving != 0) gone_ = fmt::format("rank {} has ended", other);
-      if (header.raised_alarm != 0) check(MPI_Recv(nullptr, 0, MPI_BYTE, other, 0, control_, MPI_STATUS_IGNORE));
+      if (header.raised_alarm != 0) check_mpi(MPI_Recv(nullptr, 0, MPI_BYTE, other, 0, control_, MPI_STATUS_IGNORE));
       sizes.push_back(static_cast<int>(header.size));
       total += header.size;
     }
@@ -110,8 +99,8 @@ class MpiRanks final : public Ranks {
     std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), 0);
     Bytes all(total);
     MPI_Request request = MPI_REQUEST_NULL;
-    check(MPI_Iallgatherv(own.data(), sizes[rank()], MPI_BYTE, all.data(), sizes.data(), starts.data(), MPI_BYTE,
-                          control_, &request));
+    check_mpi(MPI_Iallgatherv(own.data(), sizes[rank()], MPI_BYTE, all.data(), sizes.data(), starts.data(), MPI_BYTE,
+                              control_, &request));
     await(request);
     std::vector<Bytes> each(size());
     for (std::size_t other = 0; other < size(); ++other)
@@ -154,7 +143,7 @@ struct Registry {
 
 int make_key(MPI_Comm_delete_attr_function* on_delete) {
   int key = MPI_KEYVAL_INVALID;
-  check(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &key, nullptr));
+  check_mpi(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, on_delete, &key, nullptr));
   return key;
 }
 
@@ -162,18 +151,18 @@ MpiRanks& ranks_of(MPI_Comm communicator) {
   static const int key = make_key(MPI_COMM_NULL_DELETE_FN);
   MpiRanks* ranks = nullptr;
   int found = 0;
-  check(MPI_Comm_get_attr(communicator, key, &ranks, &found));
+  check_mpi(MPI_Comm_get_attr(communicator, key, &ranks, &found));
   if (found != 0) return *ranks;
   ranks = new MpiRanks(communicator);
   const std::lock_guard lock(Registry::get().mutex);
   Registry::get().all.push_back(ranks);
-  check(MPI_Comm_set_attr(communicator, key, ranks));
+  check_mpi(MPI_Comm_set_attr(communicator, key, ranks));
   // MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, the latest first.
   const auto on_finalize = [](MPI_Comm, int, void*, void*) {
     Registry::get().leave();
     return MPI_SUCCESS;
   };
-  check(MPI_Comm_set_attr(MPI_COMM_SELF, make_key(on_finalize), nullptr));
+  check_mpi(MPI_Comm_set_attr(MPI_COMM_SELF, make_key(on_finalize), nullptr));
   return *ranks;
 }
 
@@ -181,7 +170,7 @@ MpiRanks& ranks_of(MPI_Comm communicator) {
 
 Engine spread_over(MPI_Comm communicator, const EngineOptions& options) {
   transfer::require_threaded_mpi();
-  if (communicator == MPI_COMM_NULL) fail(Errc::invalid_argument, "spread over MPI_COMM_NULL: it has no ranks");
+  transfer::require_one_group(communicator, "spread over");
   return make_engine(options, std::shared_ptr<Ranks>(std::shared_ptr<void>(), &ranks_of(communicator)));
 }
 

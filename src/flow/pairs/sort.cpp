@@ -29,9 +29,9 @@ std::uint64_t choose_window(const Columns& columns) {
     pair_bytes += size_of(column.type());
     widest = std::max<std::uint64_t>(widest, size_of(column.type()));
   }
-  const std::uint64_t room = sizing.device_bytes - std::min(sizing.device_bytes, counter_bytes(0));
+  const std::uint64_t room = sizing.device_memory - std::min(sizing.device_memory, counter_bytes(0));
   std::uint64_t length = std::min(room / 16 * 9 / pair_bytes, sizing.host_share() / widest * 2);
-  if (sizing.tile_bytes != 0) length = std::min(length, std::min(sizing.tile_bytes / widest, kLongestWindow) * 64);
+  if (sizing.tile_size != 0) length = std::min(length, std::min(sizing.tile_size / widest, kLongestWindow) * 64);
   return std::clamp(length, kShortestWindow, kLongestWindow);
 }
 

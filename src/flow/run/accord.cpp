@@ -12,19 +12,19 @@ void transcribe(auto& archive, Like<Machine> auto& it) { archive(it.processors, 
 void transcribe(auto& archive, Like<Resident> auto& it) { archive(it.value, it.place.tier, it.place.offset, it.rank); }
 void transcribe(auto& archive, Like<Value> auto& it) { archive(it.bytes, it.origin, it.kept); }
 
-Sizing join_machines(Ranks& ranks, Machine& machine, std::uint64_t tile_bytes) {
+Sizing join_machines(Ranks& ranks, Machine& machine, std::uint64_t tile_size) {
   const std::vector<Bytes> all = ranks.agree("machine", [&] { return pack(machine); });
-  Sizing sizing{.host_bytes = UINT64_MAX, .tile_bytes = tile_bytes, .devices = UINT64_MAX};
+  Sizing sizing{.host_memory = UINT64_MAX, .tile_size = tile_size, .devices = UINT64_MAX};
   machine.processors.clear();
   machine.rank = ranks.rank();
   for (std::uint32_t rank = 0; rank < all.size(); ++rank) {
     const auto other = unpack<Machine>(all[rank]);
     for (const Processor& processor : other.processors) machine.processors.emplace_back(processor).rank = rank;
     machine.linked = machine.linked && other.linked;
-    sizing.host_bytes = std::min(sizing.host_bytes, other.host_capacity);
+    sizing.host_memory = std::min(sizing.host_memory, other.host_capacity);
     sizing.devices = std::min(sizing.devices, other.processors.size());
   }
-  sizing.device_bytes = machine.least_capacity();
+  sizing.device_memory = machine.least_capacity();
   return sizing;
 }
 

@@ -3,15 +3,11 @@
 #include <algorithm>
 
 #include "base/trace.hpp"
+#include "device/overlap.hpp"
 #include "flow/packing.hpp"
 
 namespace headrace::flow {
 namespace {
-
-bool overlap(ConstSpan a, ConstSpan b) {
-  return !a.empty() && !b.empty() && std::less()(a.data(), b.data() + b.size()) &&
-         std::less()(b.data(), a.data() + a.size());
-}
 
 Sink check(const Output& output, const Runtime& runtime) {
   const Node& node = *output.array.node();

@@ -36,13 +36,13 @@ LocalRuntime::LocalRuntime(const EngineOptions& options, std::shared_ptr<Ranks> 
     : scheduler_(options.scheduler), ranks_(std::move(ranks)) {
   ranks_->require_same("whether they have GPUs, which round differently from the CPU", [&] {
     tiers_ = std::make_unique<Tiers>(options, ranks_->on_node());
-    traits_.kernels = load_kernels(options.kernel_libraries, tiers_->on_gpus());
+    traits_.kernels = load_kernels(options.kernels, tiers_->on_gpus());
     machine_ = tiers_->survey();
     return pack(tiers_->on_gpus());
   });
   // Planning may take half of what is spare, but is never refused a few hundred megabytes.
   machine_.most_tasks = std::clamp<std::size_t>(spare_host_memory() / 2 / kKiB, 1 << 18, TaskGraph::kMostTasks);
-  traits_.sizing = join_machines(*ranks_, machine_, options.tile_bytes);
+  traits_.sizing = join_machines(*ranks_, machine_, options.tile_size);
   traits_.budgets = tiers_->budgets();
   traits_.needs_gpu_kernels = tiers_->on_gpus();
   for (const Device& device : tiers_->devices()) traits_.devices.push_back(device.name());

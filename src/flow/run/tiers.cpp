@@ -30,13 +30,13 @@ std::vector<Device> choose_devices(const std::vector<Device>& given, Ranks::Seat
 
 Budgets choose_budgets(const EngineOptions& options, const std::vector<Device>& devices, std::uint64_t free_disk,
                        std::uint64_t ranks) {
-  if (options.device_bytes.size() > 1 && options.device_bytes.size() != devices.size()) {
+  if (options.device_memory.size() > 1 && options.device_memory.size() != devices.size()) {
     fail(Errc::invalid_argument, "{} budgets do not suit {} devices; give one, or one for each",
-         options.device_bytes.size(), devices.size());
+         options.device_memory.size(), devices.size());
   }
   const std::uint64_t free_host = spare_host_memory();
-  Budgets budgets{.host_bytes = std::min(options.host_bytes.value_or(free_host / 4 / ranks), free_host),
-                  .spill_bytes = std::min(options.spill_bytes.value_or(free_disk / 10 * 9 / ranks), free_disk)};
+  Budgets budgets{.host_memory = std::min(options.host_memory.value_or(free_host / 4 / ranks), free_host),
+                  .spill_space = std::min(options.spill_space.value_or(free_disk / 10 * 9 / ranks), free_disk)};
   for (std::size_t index = 0; index < devices.size(); ++index) {
     const Device& device = devices[index];
     const std::uint64_t sharers = std::count_if(devices.begin(), devices.end(),
@@ -48,8 +48,9 @@ Budgets choose_budgets(const EngineOptions& options, const std::vector<Device>& 
     const std::uint64_t usual = (is_gpu(device) ? spare / 5 * 4 : spare / 2) / sharers / sharing_ranks;
     // The host calls only half of what is free spare, which is caution that a stated budget overrides.
     const std::uint64_t most = is_gpu(device) ? spare : std::min(device.backend().unspent_budget(), free_host);
-    const std::vector<std::uint64_t>& stated = options.device_bytes;
-    budgets.device_bytes.push_back(stated.empty() ? usual : std::min(stated[std::min(index, stated.size() - 1)], most));
+    const std::vector<std::uint64_t>& stated = options.device_memory;
+    budgets.device_memory.push_back(stated.empty() ? usual
+                                                   : std::min(stated[std::min(index, stated.size() - 1)], most));
   }
   return budgets;
 }
@@ -63,13 +64,13 @@ Tiers::Tiers(const EngineOptions& options, Ranks::Seat on_node)
       arenas_(kHost) {
   const Device host = Device::open("cpu", {.threads = devices_.front().backend().workers().size()});
   while (streams_.size() < kHostLanes) streams_.emplace_back(host);
-  arenas_.push_back(devices_.front().backend().make_arena(budgets_.host_bytes, Memory::host));
+  arenas_.push_back(devices_.front().backend().make_arena(budgets_.host_memory, Memory::host));
   for (std::size_t index = 0; index < devices_.size(); ++index) {
     const Device& device = devices_[index];
     while (streams_.size() < count_lanes(index + 1)) streams_.emplace_back(device);
     const Stream& computing = streams_[lane_of(index, Work::compute)];
     kernels_.push_back(is_gpu(device) ? make_cuda_kernels(computing) : make_host_kernels(computing));
-    arenas_.push_back(device.backend().make_arena(budgets_.device_bytes[index], Memory::device));
+    arenas_.push_back(device.backend().make_arena(budgets_.device_memory[index], Memory::device));
     for (const Device& peer : devices_)
       linked_ = device.backend().open_to_peer(*arenas_.back(), peer.backend()) && linked_;
   }
@@ -88,12 +89,12 @@ void Tiers::shrink_to(std::span<const std::uint64_t> sizes) {
 }
 
 Machine Tiers::survey() {
-  Machine machine{.linked = linked_, .host_capacity = budgets_.host_bytes, .spill_capacity = budgets_.spill_bytes};
+  Machine machine{.linked = linked_, .host_capacity = budgets_.host_memory, .spill_capacity = budgets_.spill_space};
   const double copying = std::min(3e9 * streams_.front().device().backend().workers().size(), 30e9);
   machine.channel_rates = {copying, copying, copying, 1.5e9, copying, 1.5e9};
   for (std::size_t device = 0; device < devices_.size(); ++device) {
     Processor& processor =
-        machine.processors.emplace_back(Processor{devices_[device].name(), budgets_.device_bytes[device]});
+        machine.processors.emplace_back(Processor{devices_[device].name(), budgets_.device_memory[device]});
     kernels_[device]->estimate(processor);
     if (on_gpus()) time_link(device, processor);
     // Logical devices of one GPU have one link, however their timings of it scatter.
@@ -109,7 +110,7 @@ Machine Tiers::survey() {
 void Tiers::time_link(std::size_t device, Processor& processor) {
   constexpr std::uint64_t kSize = 4 * kMiB;
   constexpr int kCopies = 8;
-  if (std::min(budgets_.host_bytes, processor.capacity) < 2 * kSize) return;
+  if (std::min(budgets_.host_memory, processor.capacity) < 2 * kSize) return;
   arenas_[kHost]->grow_to(2 * kSize);
   arenas_[tier_of(device)]->grow_to(2 * kSize);
   const Stream& up = streams_[lane_of(device, Work::upload)];

@@ -19,8 +19,8 @@ bool is_barred_from(pid_t process) {
 
 class Client {
  public:
-  Client(const Connection& connection, const std::shared_ptr<LocalRuntime>& runtime, std::uint64_t kept_bytes)
-      : connection_(connection), runtime_(runtime), holdings_(kept_bytes) {}
+  Client(const Connection& connection, const std::shared_ptr<LocalRuntime>& runtime, std::uint64_t client_space)
+      : connection_(connection), runtime_(runtime), holdings_(client_space) {}
 
   // Nothing here waits for the client while it has the engine's turn.
   void answer(const Message& message) {
@@ -78,9 +78,9 @@ class Client {
 }  // namespace
 
 void serve_client(const Connection& connection, const std::shared_ptr<LocalRuntime>& runtime,
-                  std::uint64_t kept_bytes) noexcept {
+                  std::uint64_t client_space) noexcept {
   try {
-    for (Client client(connection, runtime, kept_bytes);;) client.answer(connection.receive());
+    for (Client client(connection, runtime, client_space);;) client.answer(connection.receive());
   } catch (...) {
     const Error error = current_error();
     if (error.code() != Errc::peer_failed) refuse_client(connection, error);

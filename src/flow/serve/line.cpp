@@ -1,6 +1,5 @@
 #include "flow/serve/line.hpp"
 
-#include "base/threads.hpp"
 #include "flow/packing.hpp"
 
 namespace headrace::flow {
@@ -15,28 +14,20 @@ Connection dial(const std::filesystem::path& path) {
   fail_system("connect to", path.string());
 }
 
-struct Release {
-  void operator()(std::atomic<bool>* flag) const { *flag = false; }
-};
-using Held = std::unique_ptr<std::atomic<bool>, Release>;
-
 }  // namespace
 
 Line::Line(const std::filesystem::path& path) : path_(path), connection_(dial(path)) {}
 
 Bytes Line::ask(const Message& request, const Listener& listener, std::exception_ptr& stopped) {
-  poll_until([&] { return !talking_.exchange(true); });
-  const Held held(&talking_);
+  const std::lock_guard held(talking_);
   Message reply;
   try {
-    try {
+    const bool sent = succeeds_unless(Errc::peer_failed, [&] {
       tell_forgotten(true);
       connection_.send(request);
-    } catch (const Error& error) {
-      // A server that has hung up may have said why.
-      if (error.code() != Errc::peer_failed) throw;
-      hang_up();
-    }
+    });
+    // A server that has hung up may have said why.
+    if (!sent) hang_up();
     reply = await_reply(listener, stopped);
   } catch (const Error& error) {
     if (error.code() != Errc::peer_failed) throw;
@@ -78,8 +69,8 @@ void Line::forget(std::uint64_t number) noexcept {
 }
 
 void Line::flush() noexcept {
-  if (talking_.exchange(true)) return;
-  const Held held(&talking_);
+  const std::unique_lock held(talking_, std::try_to_lock);
+  if (!held) return;
   try {
     tell_forgotten(false);
   } catch (const Error&) {

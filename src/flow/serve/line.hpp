@@ -2,11 +2,11 @@
 
 #include <unistd.h>
 
-#include <atomic>
 #include <exception>
 #include <functional>
 #include <mutex>
 
+#include "base/threads.hpp"
 #include "flow/serve/connection.hpp"
 #include "headrace/progress.hpp"
 
@@ -38,7 +38,7 @@ class Line {
   const pid_t process_ = ::getpid();
   const Connection connection_;
   // Not a mutex, since a listener may drop an array on the thread that holds it.
-  std::atomic<bool> talking_ = false;
+  SpinLock talking_;
   std::mutex mutex_;
   std::vector<std::uint64_t> forgotten_;
 };

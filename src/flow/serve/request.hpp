@@ -33,8 +33,8 @@ void transcribe(auto& archive, Like<detail::NamedKernel> auto& it) {
   archive(it.name, it.map.inputs, it.map.output, it.stencil.inputs, it.stencil.output, it.halo);
 }
 void transcribe(auto& archive, Like<Runtime::Traits> auto& it) {
-  archive(it.devices, it.budgets.device_bytes, it.budgets.host_bytes, it.budgets.spill_bytes, it.sizing.device_bytes,
-          it.sizing.host_bytes, it.sizing.tile_bytes, it.sizing.devices, it.kernels);
+  archive(it.devices, it.budgets.device_memory, it.budgets.host_memory, it.budgets.spill_space, it.sizing.device_memory,
+          it.sizing.host_memory, it.sizing.tile_size, it.sizing.devices, it.kernels);
 }
 
 // Memory is packed. Throws where the job has a function of the client's own.

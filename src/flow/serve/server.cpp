@@ -18,8 +18,8 @@ constexpr std::size_t kMostClients = 256;
 
 // What is kept must fit in one tier.
 std::uint64_t largest_tier(const Budgets& budgets) {
-  return std::max(
-      {std::reduce(budgets.device_bytes.begin(), budgets.device_bytes.end()), budgets.host_bytes, budgets.spill_bytes});
+  return std::max({std::reduce(budgets.device_memory.begin(), budgets.device_memory.end()), budgets.host_memory,
+                   budgets.spill_space});
 }
 
 // A listening socket, whose name goes with it.
@@ -86,9 +86,9 @@ class Listener {
 // A client, and the thread that serves it.
 class Guest {
  public:
-  Guest(Connection connection, const std::shared_ptr<LocalRuntime>& runtime, std::uint64_t kept_bytes)
-      : connection_(std::move(connection)), thread_([this, runtime, kept_bytes] {
-          serve_client(connection_, runtime, kept_bytes);
+  Guest(Connection connection, const std::shared_ptr<LocalRuntime>& runtime, std::uint64_t client_space)
+      : connection_(std::move(connection)), thread_([this, runtime, client_space] {
+          serve_client(connection_, runtime, client_space);
           gone_ = true;
         }) {}
 
@@ -110,7 +110,7 @@ class Server::State {
   State(const std::filesystem::path& socket, const ServerOptions& options)
       : runtime_(std::make_shared<LocalRuntime>(options.engine, std::make_shared<Ranks>())),
         engine_(runtime_),
-        kept_bytes_(options.kept_bytes.value_or(largest_tier(engine_.budgets()) / 2)),
+        client_space_(options.client_space.value_or(largest_tier(engine_.budgets()) / 2)),
         listener_(socket),
         thread_([this](const std::stop_token& stop) { admit(stop); }) {}
 
@@ -126,7 +126,7 @@ class Server::State {
         if (!socket) continue;
         Connection connection(std::move(*socket));
         if (guests.size() < kMostClients) {
-          guests.emplace_back(std::move(connection), runtime_, kept_bytes_);
+          guests.emplace_back(std::move(connection), runtime_, client_space_);
         } else {
           refuse_client(connection,
                         Error(Errc::unsupported, fmt::format("the server has {} clients already", kMostClients)));
@@ -142,7 +142,7 @@ class Server::State {
 
   const std::shared_ptr<LocalRuntime> runtime_;
   const Engine engine_;
-  const std::uint64_t kept_bytes_;
+  const std::uint64_t client_space_;
   const Listener listener_;
   std::jthread thread_;
 };

@@ -115,7 +115,7 @@ SparseMatrix SparseMatrix::from_entries(const Engine& engine, const Shape& shape
 
 DType SparseMatrix::type() const { return state_->type(); }
 const Shape& SparseMatrix::shape() const { return state_->rows->shape; }
-std::uint64_t SparseMatrix::entries() const { return state_->rows->entries(); }
+std::uint64_t SparseMatrix::nnz() const { return state_->rows->entries(); }
 
 SparseMatrix SparseMatrix::astype(DType type) const {
   if (type == this->type()) return *this;
@@ -153,9 +153,8 @@ Array matmul(const SparseMatrix& left, const Array& right) {
   inputs.insert(inputs.end(), left.state().arrays.begin(), left.state().arrays.end());
   if (inputs.size() == 4) inputs.back() = inputs.back().astype(factors);
   const Shape shape{left.shape()[0], inputs.front().shape()[1]};
-  const Array product = left.entries() == 0
-                            ? make_array("matmul", right.node()->runtime, type, shape, {}, Constant{})
-                            : make_array("matmul", factors, shape, inputs, left.state().parts).astype(type);
+  const Array product = left.nnz() == 0 ? make_array("matmul", right.node()->runtime, type, shape, {}, Constant{})
+                                        : make_array("matmul", factors, shape, inputs, left.state().parts).astype(type);
   return is_vector ? rearrange(product, {0, 2, 1}, 1) : product;
 }
 

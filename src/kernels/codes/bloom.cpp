@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "device/overlap.hpp"
 #include "kernels/codes/backend.hpp"
 #include "kernels/codes/bloom_rule.hpp"
-#include "kernels/codes/overlap.hpp"
 #include "kernels/codes/staging.hpp"
 
 namespace headrace {
@@ -76,7 +76,7 @@ void BloomFilter::query(ConstSpan hashes, Span answers) {
     fail(Errc::invalid_argument, "query {} hashes into {} bytes: the answers take one byte each", count,
          answers.size());
   }
-  if (kernels::overlap(hashes, answers)) fail(Errc::invalid_argument, "query a filter: the answers overlap the hashes");
+  if (overlap(hashes, answers)) fail(Errc::invalid_argument, "query a filter: the answers overlap the hashes");
   const std::uint64_t most = state_->round_size(count, hashes, answers);
   for (std::uint64_t done = 0; done < count; done += most) {
     const std::uint64_t taken = std::min(most, count - done);

@@ -5,8 +5,8 @@
 
 #include "base/error.hpp"
 #include "base/shares.hpp"
+#include "device/overlap.hpp"
 #include "kernels/codes/backend.hpp"
-#include "kernels/codes/overlap.hpp"
 #include "kernels/codes/staging.hpp"
 
 namespace headrace {
@@ -30,8 +30,8 @@ void check(const CipherMessage& message, std::size_t index) {
     fail(Errc::invalid_argument, "message {} has a span of {} bytes: the sizes allowed are 0 to {}", index, size,
          kLongestMessage);
   }
-  if ((message.to.data() != message.from.data() && kernels::overlap(message.to, message.from)) ||
-      kernels::overlap(message.to, message.associated)) {
+  if ((message.to.data() != message.from.data() && overlap(message.to, message.from)) ||
+      overlap(message.to, message.associated)) {
     fail(Errc::invalid_argument, "message {} would overwrite its input: write exactly over it, or elsewhere", index);
   }
 }

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "device/overlap.hpp"
 #include "kernels/codes/backend.hpp"
 #include "kernels/codes/host/erasure.hpp"
-#include "kernels/codes/overlap.hpp"
 #include "kernels/codes/staging.hpp"
 
 namespace headrace {
@@ -25,7 +25,7 @@ void check_stripes(std::span<const ConstSpan> stripes, std::span<const unsigned>
            stripes[i].size(), stripes[0].size());
     }
     for (const unsigned target : written) {
-      if (target != i && kernels::overlap(stripes[target], stripes[i])) {
+      if (target != i && overlap(stripes[target], stripes[i])) {
         fail(Errc::invalid_argument, "stripe {} is to be written, but overlaps stripe {}", target, i);
       }
     }

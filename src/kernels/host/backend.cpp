@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/shares.hpp"
 #include "base/sizes.hpp"
 #include "base/trace.hpp"
 #include "device/host/host.hpp"
@@ -72,15 +73,11 @@ class HostHasher final : public SubtreeHasher {
     values_.resize(subtrees.size());
     device::launch(stream_, [subtrees, mode, values = values_.data()](device::HostBackend& host) {
       const TraceScope trace("hash");
-      std::vector<std::size_t> starts = {0};
-      for (std::size_t i = 1; i < subtrees.size(); ++i) {
-        if (subtrees[i].first_leaf - subtrees[starts.back()].first_leaf >= kPiece / blake3::kLeaf) starts.push_back(i);
-      }
-      starts.push_back(subtrees.size());
-      host.workers().parallel_for(starts.size() - 1, [&](std::size_t piece) {
-        std::vector<blake3::Subtree> mine(subtrees.data() + starts[piece], subtrees.data() + starts[piece + 1]);
+      const auto weight = [&](std::size_t i) { return std::max<std::uint64_t>(subtrees[i].size, blake3::kLeaf); };
+      in_weighted_shares(host.workers(), subtrees.size(), kPiece, weight, [&](std::size_t first, std::size_t end) {
+        std::vector<blake3::Subtree> mine(subtrees.data() + first, subtrees.data() + end);
         for (blake3::Subtree& subtree : mine) subtree.data = host.address({subtree.data, subtree.size, Memory::device});
-        blake3::hash_subtrees(mine, mode, values + starts[piece]);
+        blake3::hash_subtrees(mine, mode, values + first);
       });
     });
     hashed_ = stream_.record();

@@ -30,13 +30,6 @@ std::optional<std::uint64_t> read_size(const char* name) {
   return size;
 }
 
-std::optional<bool> read_switch(const char* name) {
-  const auto text = environment(name);
-  if (!text) return std::nullopt;
-  if (*text != "0" && *text != "1") fail(Errc::invalid_argument, "{} is \"{}\", which is neither 0 nor 1", name, *text);
-  return *text == "1";
-}
-
 }  // namespace
 
 std::optional<std::uint64_t> parse_heap_size(std::string_view text) {
@@ -59,8 +52,8 @@ Settings Settings::read() {
   if (!size) size = read_size("SMA_SYMMETRIC_SIZE");
   settings.host_bytes = size.value_or(kDefaultHeapBytes);
   settings.device_bytes = read_size("HEADRACE_SHMEM_DEVICE_SIZE").value_or(settings.host_bytes);
-  settings.share_memory = read_switch("HEADRACE_SHMEM_LOCAL").value_or(true);
-  settings.direct = read_switch("HEADRACE_SHMEM_DIRECT");
+  settings.share_memory = environment_switch("HEADRACE_SHMEM_LOCAL").value_or(true);
+  settings.direct = environment_switch("HEADRACE_SHMEM_DIRECT");
   settings.print_version = is_set("VERSION");
   settings.print_info = is_set("INFO");
   settings.debug = is_set("DEBUG");

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/trace.hpp"
 #include "store/chunks/damage_notes.hpp"

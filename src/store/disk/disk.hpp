@@ -95,16 +95,4 @@ std::optional<Error> damage_in(const Action& action) {
   }
 }
 
-// Runs `action`. False where it fails with `expected`, as when another process got there first.
-template <class Action>
-bool succeeds_unless(Errc expected, const Action& action) {
-  try {
-    action();
-    return true;
-  } catch (const Error& error) {
-    if (error.code() != expected) throw;
-    return false;
-  }
-}
-
 }  // namespace headrace::store

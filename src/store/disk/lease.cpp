@@ -1,10 +1,10 @@
 #include "store/disk/lease.hpp"
 
-#include <condition_variable>
 #include <mutex>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/threads.hpp"
 #include "base/token.hpp"
 #include "store/disk/layout.hpp"
 #include "store/disk/process.hpp"
@@ -55,10 +55,7 @@ Lease::Lease(Disk& disk, Purpose purpose, std::uint32_t guests)
   disk_.make_folder(kLeases);
   disk_.make_folder(path({}));
   heart_ = std::jthread([this](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any never;
-    while (!never.wait_for(lock, stop, kBeat, [&] { return stop.stop_requested(); })) {
+    while (sleep_unless_stopped(stop, kBeat)) {
       try {
         beat();
       } catch (const std::exception&) {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "headrace/model.hpp"
+#include "headrace/internal/calibration.hpp"
 
 namespace headrace::store {
 

@@ -80,7 +80,7 @@ Forecast forecast(const Setting& setting, std::uint64_t bytes, double weight) {
 
 }  // namespace store
 
-const char* model::to_string(Work work) { return store::typical(work).name; }
+std::string_view model::to_string(Work work) { return store::typical(work).name; }
 
 model::Forecast model::forecast(Work work, std::uint64_t bytes, std::string_view device, unsigned threads) {
   return store::forecast(store::setting_of(work, device, threads), bytes, 1);

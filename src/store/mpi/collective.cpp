@@ -5,25 +5,21 @@
 
 #include "base/error.hpp"
 #include "headrace/mpi_checkpoint.hpp"
+#include "transfer/mpi/calls.hpp"
 
 namespace headrace {
 namespace {
+
+using transfer::check_mpi;
 
 // Only collective calls are made, so no message of the program's can be mistaken for ours.
 class Ranks {
  public:
   explicit Ranks(MPI_Comm communicator) : communicator_(communicator) {
-    int started = 0;
-    int ended = 0;
-    MPI_Initialized(&started);
-    MPI_Finalized(&ended);
-    if (started == 0 || ended != 0) fail(Errc::invalid_argument, "save collectively: MPI is not running");
-    if (communicator == MPI_COMM_NULL) fail(Errc::invalid_argument, "save collectively: MPI_COMM_NULL has no ranks");
-    int between_groups = 0;
-    check(MPI_Comm_test_inter(communicator, &between_groups));
-    if (between_groups != 0) fail(Errc::unsupported, "save over an intercommunicator: merge it first");
-    check(MPI_Comm_rank(communicator, &rank_));
-    check(MPI_Comm_size(communicator, &size_));
+    transfer::require_running_mpi();
+    transfer::require_one_group(communicator, "save over");
+    check_mpi(MPI_Comm_rank(communicator, &rank_));
+    check_mpi(MPI_Comm_size(communicator, &size_));
   }
 
   [[nodiscard]] int rank() const { return rank_; }
@@ -32,29 +28,29 @@ class Ranks {
   template <class T>
   void broadcast(T& value, int root = 0) const {
     static_assert(std::is_trivially_copyable_v<T>);
-    check(MPI_Bcast(&value, sizeof value, MPI_BYTE, root, communicator_));
+    check_mpi(MPI_Bcast(&value, sizeof value, MPI_BYTE, root, communicator_));
   }
 
   void broadcast(std::string& text, int root = 0) const {
     int size = static_cast<int>(text.size());
     broadcast(size, root);
     text.resize(size);
-    check(MPI_Bcast(text.data(), size, MPI_BYTE, root, communicator_));
+    check_mpi(MPI_Bcast(text.data(), size, MPI_BYTE, root, communicator_));
   }
 
   // To rank 0.
   [[nodiscard]] std::vector<std::string> gather(const std::string& own) const {
     const std::uint64_t own_size = own.size();
     std::vector<std::uint64_t> sizes(size_);
-    check(MPI_Allgather(&own_size, 1, MPI_UINT64_T, sizes.data(), 1, MPI_UINT64_T, communicator_));
+    check_mpi(MPI_Allgather(&own_size, 1, MPI_UINT64_T, sizes.data(), 1, MPI_UINT64_T, communicator_));
     const std::uint64_t total = std::accumulate(sizes.begin(), sizes.end(), std::uint64_t{0});
     if (total > INT_MAX) fail(Errc::unsupported, "save collectively: the list of shards passes 2 GiB");
     const std::vector<int> counts(sizes.begin(), sizes.end());
     std::vector<int> starts(size_);
     std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), 0);
     std::string all(rank_ == 0 ? total : 0, '\0');
-    check(MPI_Gatherv(own.data(), counts[rank_], MPI_BYTE, all.data(), counts.data(), starts.data(), MPI_BYTE, 0,
-                      communicator_));
+    check_mpi(MPI_Gatherv(own.data(), counts[rank_], MPI_BYTE, all.data(), counts.data(), starts.data(), MPI_BYTE, 0,
+                          communicator_));
     std::vector<std::string> each(rank_ == 0 ? size_ : 0);
     for (std::size_t i = 0; i < each.size(); ++i) each[i] = all.substr(starts[i], counts[i]);
     return each;
@@ -71,7 +67,10 @@ class Ranks {
       failure = current_error();
     }
     int first = failure ? rank_ : size_;
-    check(MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, communicator_));
+    // The ranks that have finished leave their cores to those that have not.
+    MPI_Request request = MPI_REQUEST_NULL;
+    check_mpi(MPI_Iallreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, communicator_, &request));
+    transfer::await(request);
     if (first == size_) return;
     Errc code = failure ? failure->code() : Errc::peer_failed;
     std::string cause = failure ? failure->what() : "";
@@ -83,10 +82,6 @@ class Ranks {
   }
 
  private:
-  static void check(int status) {
-    if (status != MPI_SUCCESS) fail(Errc::peer_failed, "save collectively: MPI failed with error {}", status);
-  }
-
   MPI_Comm communicator_;
   int rank_ = 0;
   int size_ = 0;

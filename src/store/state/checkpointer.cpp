@@ -33,7 +33,7 @@ struct Checkpointer::Engine {
   };
 
   Engine(const Store& store, const Device& device, const CheckpointerOptions& options)
-      : store(store), lanes(device), reserves(device, options), cache(options.cache_bytes) {}
+      : store(store), lanes(device), reserves(device, options), cache(options.cache_memory) {}
 
   void require_own(const Stream& stream) const {
     if (stream.device().name() == lanes.device().name()) return;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "store/disk/disk.hpp"
+#include "base/error.hpp"
 
 namespace headrace::store {
 

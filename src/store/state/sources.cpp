@@ -65,15 +65,15 @@ std::uint64_t minus(std::uint64_t a, std::uint64_t b) { return a - std::min(a, b
 Reserves::Reserves(const Device& device, const CheckpointerOptions& options)
     : on_device(std::make_shared<Reserve>(
           Reserve::Policy{Memory::device, [device](std::uint64_t size) { return device.backend().borrow(size); },
-                          [device, budget = options.device_bytes](std::uint64_t held) {
+                          [device, budget = options.device_memory](std::uint64_t held) {
                             if (budget && *budget <= held) return std::uint64_t{0};
                             const std::uint64_t spare = device.backend().spare_memory();
                             return budget ? std::min(*budget - held, spare) : minus(spare, held) / 2;
                           },
-                          options.device_bytes.has_value()})),
+                          options.device_memory.has_value()})),
       pinned(std::make_shared<Reserve>(
           Reserve::Policy{Memory::host, [device](std::uint64_t size) { return device.backend().pin_apart(size); },
-                          [budget = options.pinned_bytes](std::uint64_t held) {
+                          [budget = options.host_memory](std::uint64_t held) {
                             if (budget && *budget <= held) return std::uint64_t{0};
                             const std::uint64_t spare = spare_host_memory();
                             return budget ? std::min(*budget - held, spare) : minus((spare + held) / 16, held);
@@ -145,9 +145,9 @@ void Sources::place(const Reserves& reserves, const Device& device, Copying copy
     }
   };
   if (copying != Copying::none) {
-    fill(*reserves.on_device, suits_device, report_.captured_on_device);
+    fill(*reserves.on_device, suits_device, report_.captured_device_bytes);
     fill(
-        *reserves.pinned, [](std::size_t /*run*/) { return true; }, report_.captured_on_host);
+        *reserves.pinned, [](std::size_t /*run*/) { return true; }, report_.captured_host_bytes);
   }
 
   pageable_.resize(runs());

@@ -267,10 +267,10 @@ std::vector<std::string> replace_damaged_packs(Disk& disk, Lease& lease, const E
 
 }  // namespace store
 
-GcReport Store::gc(DryRun dry_run) const {
+GcReport Store::gc(const GcOptions& options) const {
   using namespace store;
   require_store(*disk_);
-  if (dry_run == DryRun::yes) return estimate(*disk_, execution_);
+  if (options.dry_run) return estimate(*disk_, execution_);
   prepare_for_writing(*disk_);
   GcReport report{.busy = true};
   try {

@@ -1,5 +1,6 @@
 add_library(headrace_mpi_objects OBJECT
   arena.cpp
+  calls.cpp
   channel.cpp
   command.cpp
   communicator.cpp

@@ -12,21 +12,6 @@ namespace headrace::transfer {
 
 using namespace std::chrono_literals;
 
-void require_threaded_mpi() {
-  int started = 0;
-  int finalized = 0;
-  MPI_Initialized(&started);
-  MPI_Finalized(&finalized);
-  if (started == 0 || finalized != 0) {
-    fail(Errc::unsupported, "MPI {}", finalized != 0 ? "has been finalized" : "has not been started");
-  }
-  int level = MPI_THREAD_SINGLE;
-  MPI_Query_thread(&level);
-  if (level < MPI_THREAD_MULTIPLE) {
-    fail(Errc::unsupported, "transfers call MPI from their own thread: ask MPI_Init_thread for MPI_THREAD_MULTIPLE");
-  }
-}
-
 void check_address(Operation operation, int rank, int tag, int size) {
   const bool receive = operation == Operation::receive;
   const char* const action = receive ? "receive from" : "send to";

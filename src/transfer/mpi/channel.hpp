@@ -20,8 +20,6 @@ namespace headrace::transfer {
 
 class Dispatcher;
 
-// Throws unless MPI is running, and lets a thread of ours call it.
-HEADRACE_INTERNAL void require_threaded_mpi();
 // Throws where MPI would refuse the rank or the tag, in a communicator of `size` ranks.
 HEADRACE_INTERNAL void check_address(Operation operation, int rank, int tag, int size);
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "transfer/mpi/calls.hpp"
 #include "transfer/mpi/receiver.hpp"
 #include "transfer/mpi/sender.hpp"
 #include "transfer/mpi/switchboard.hpp"
@@ -82,13 +83,10 @@ bool Command::test_request(bool cancel) {
   if (errand_.request == MPI_REQUEST_NULL) return true;
   int done = 0;
   if (const int status = MPI_Test(&errand_.request, &done, MPI_STATUS_IGNORE); status != MPI_SUCCESS) {
-    std::array<char, MPI_MAX_ERROR_STRING> text{};
-    int length = 0;
     int kind = 0;
-    MPI_Error_string(status, text.data(), &length);
     MPI_Error_class(status, &kind);
     request_failure_ = Error(kind == MPI_ERR_TRUNCATE ? Errc::message_too_long : Errc::peer_failed,
-                             fmt::format("wait for an MPI request: {}", text.data()));
+                             fmt::format("wait for an MPI request: {}", describe_mpi_status(status)));
   } else if (done == 0) {
     if (!cancel && !errand_.port->failed()) return false;
     // It is left to itself: not every kind of request may be cancelled or freed.

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "headrace/mpi.hpp"
+#include "transfer/mpi/calls.hpp"
 #include "transfer/mpi/channel.hpp"
 #include "transfer/streams/dispatcher.hpp"
 
@@ -62,10 +63,7 @@ struct Communicator::State {
 
 Communicator Communicator::attach(MPI_Comm communicator, const Device& device, const CommunicatorOptions& options) {
   transfer::require_threaded_mpi();
-  if (communicator == MPI_COMM_NULL) fail(Errc::invalid_argument, "attach MPI_COMM_NULL: it has no ranks");
-  int between_groups = 0;
-  MPI_Comm_test_inter(communicator, &between_groups);
-  if (between_groups != 0) fail(Errc::unsupported, "attach an intercommunicator: merge it first");
+  transfer::require_one_group(communicator, "attach");
   if (options.ipc_bytes != 0 && options.ipc_bytes < kMiB) {
     fail(Errc::invalid_argument, "attach with {} bytes for IPC: give 0, or at least 1 MiB", options.ipc_bytes);
   }

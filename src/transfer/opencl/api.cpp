@@ -28,7 +28,7 @@ FileCrew& file_crew() {
   return crew;
 }
 
-bool wants_direct_io() { return environment("HEADRACE_DIRECT_IO").value_or("0") != "0"; }
+bool wants_direct_io() { return environment_switch("HEADRACE_CL_DIRECT_IO").value_or(false); }
 
 void require(bool condition, cl_int status) {
   if (!condition) throw StatusError(status, "");

@@ -16,9 +16,9 @@ namespace {
 constexpr std::size_t kThroughStdio = 64;
 
 std::string name_of(int descriptor) {
-  std::array<char, PATH_MAX> path{};
-  const ssize_t size = ::readlink(fmt::format("/proc/self/fd/{}", descriptor).c_str(), path.data(), path.size());
-  return size > 0 ? std::string(path.data(), size) : "a FILE";
+  std::error_code error;
+  const std::filesystem::path path = std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", descriptor), error);
+  return error ? "a FILE" : path.native();
 }
 
 }  // namespace

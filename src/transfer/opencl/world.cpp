@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/error.hpp"
+#include "transfer/mpi/calls.hpp"
 
 namespace headrace::transfer::opencl {
 namespace {

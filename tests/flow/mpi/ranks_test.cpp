@@ -24,17 +24,17 @@ class FlowRanks : public FlowTest {
   }
   ~FlowRanks() override { MPI_Barrier(MPI_COMM_WORLD); }
 
-  [[nodiscard]] flow::EngineOptions options(std::uint64_t seed, std::uint64_t device_bytes = 64 * kKiB) const {
-    flow::EngineOptions options{.device_bytes = {device_bytes},
-                                .host_bytes = device_bytes / 4,
+  [[nodiscard]] flow::EngineOptions options(std::uint64_t seed, std::uint64_t device_memory = 64 * kKiB) const {
+    flow::EngineOptions options{.device_memory = {device_memory},
+                                .host_memory = device_memory / 4,
                                 .spill_folder = folder_.path(),
-                                .tile_bytes = 2 * kKiB,
+                                .tile_size = 2 * kKiB,
                                 .scheduler = seed % 2 == 0 ? kSchedulers[0] : kSchedulers[seed % 5]};
     for (int index = 0; index < (seed % 3 == 2 ? 2 : 1); ++index) options.devices.push_back(open({.threads = 1}));
     return options;
   }
-  [[nodiscard]] Engine spread(std::uint64_t seed = 0, std::uint64_t device_bytes = 64 * kKiB) const {
-    return spread_over(MPI_COMM_WORLD, options(seed, device_bytes));
+  [[nodiscard]] Engine spread(std::uint64_t seed = 0, std::uint64_t device_memory = 64 * kKiB) const {
+    return spread_over(MPI_COMM_WORLD, options(seed, device_memory));
   }
 
   [[nodiscard]] static std::string message_of(const std::function<void()>& call) {
@@ -74,7 +74,7 @@ TEST_P(FlowRanks, GiveTheBitsOfOneProcess) {
 
 TEST_P(FlowRanks, ShareOutAStencilAndExchangeOnlyItsHalos) {
   const Engine engine =
-      flow::spread_over(MPI_COMM_WORLD, {.devices = {device()}, .device_bytes = {4 * kMiB}, .tile_bytes = 64 * kKiB});
+      flow::spread_over(MPI_COMM_WORLD, {.devices = {device()}, .device_memory = {4 * kMiB}, .tile_size = 64 * kKiB});
   const Dense plain = Dense::random({2048, 256}, random_);
   const Dense weights = Dense::random({3, 3}, random_);
   const Array blurred =

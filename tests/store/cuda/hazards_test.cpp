@@ -19,7 +19,7 @@ TEST_P(PendingSaves, HoldUpNoCallOfTheProgram) {
   const Stream own = Stream::from_cuda(device(), native);
   const Model model = model_at(0, 4 * kMiB);
   const State state = state_of(model);
-  for (const CheckpointerOptions& options : {CheckpointerOptions{}, {.device_bytes = 0}}) {
+  for (const CheckpointerOptions& options : {CheckpointerOptions{}, {.device_memory = 0}}) {
     for (const Hazard& hazard : prepare_hazards()) {
       SCOPED_TRACE(hazard.name);
       std::promise<void> struck;

@@ -69,7 +69,7 @@ TEST_P(Collective, OneFailureEndsItOnEveryRank) {
   bad = good;
   bad.offset[0] -= 1;
   EXPECT_EQ(failure(bad), Errc::invalid_argument);
-  EXPECT_TRUE(shared_->snapshots().empty());
+  EXPECT_TRUE(shared_->list().empty());
   MPI_Barrier(MPI_COMM_WORLD);
   EXPECT_EQ(failure(good), std::nullopt);
   EXPECT_EQ(failure(good), Errc::already_exists);

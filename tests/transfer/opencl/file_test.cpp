@@ -38,7 +38,7 @@ HEADRACE_TEST_ON_EVERY_ROUTE_AND_QUEUE(ClFile);
 
 TEST_P(ClFile, CommandsMixWithStdioAsFreadAndFwriteWould) {
   for (const char* direct : {"0", "1"}) {
-    const ScopedVariable variable("HEADRACE_DIRECT_IO", direct);
+    const ScopedVariable variable("HEADRACE_CL_DIRECT_IO", direct);
     for (const std::size_t size : sizes_around({64, 4096, kMiB, 9 * kMiB})) {
       SCOPED_TRACE(testing::Message() << size << " bytes, direct " << direct);
       std::FILE* const input = open("input", "rb");
@@ -63,7 +63,7 @@ TEST_P(ClFile, CommandsMixWithStdioAsFreadAndFwriteWould) {
 
 TEST_P(ClFile, StdioSeesAWriteOverWhatItHadReadAhead) {
   for (const char* direct : {"0", "1"}) {
-    const ScopedVariable variable("HEADRACE_DIRECT_IO", direct);
+    const ScopedVariable variable("HEADRACE_CL_DIRECT_IO", direct);
     const Bytes written = random_bytes(1000, *direct);
     Bytes seen(written.size());
     std::FILE* const file = open("input", "r+b");

@@ -41,19 +41,13 @@ class HostCrypter final : public Crypter {
   void run(const CipherBatch& batch) override {
     device::launch(stream_, [batch](device::HostBackend& host) {
       const TraceScope trace(batch.opens() ? "open" : "seal");
-      std::vector<std::size_t> starts = {0};
-      std::uint64_t cost = 0;
-      for (std::size_t i = 0; i < batch.messages.size(); ++i) {
-        if (cost >= kCipherShare) {
-          starts.push_back(i);
-          cost = 0;
-        }
-        cost += kMessageCost + batch.messages[i].from.size() + batch.messages[i].associated.size();
-      }
-      starts.push_back(batch.messages.size());
-      host.workers().parallel_for(starts.size() - 1, [&](std::size_t share) {
-        for (std::size_t i = starts[share]; i < starts[share + 1]; ++i) crypt_message(host, batch, i);
-      });
+      const auto weight = [&](std::size_t i) {
+        return kMessageCost + batch.messages[i].from.size() + batch.messages[i].associated.size();
+      };
+      in_weighted_shares(host.workers(), batch.messages.size(), kCipherShare, weight,
+                         [&](std::size_t i, std::size_t end) {
+                           for (; i < end; ++i) crypt_message(host, batch, i);
+                         });
     });
     stream_.synchronize();
   }

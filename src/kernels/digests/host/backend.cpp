@@ -23,17 +23,11 @@ void queue_messages_on_host(DigestKind kind, ConstSpan messages, Span digests, c
   device::launch(stream, [=](device::HostBackend& host) {
     const TraceScope trace("digest messages");
     const std::span all(reinterpret_cast<const Message*>(host.address(messages)), messages.size() / sizeof(Message));
-    std::vector<std::size_t> starts = {0};
-    for (std::uint64_t i = 0, share = 0; i < all.size(); ++i) {
-      share += cost(all[i].size);
-      if (share < kShare && i + 1 < all.size()) continue;
-      starts.push_back(i + 1);
-      share = 0;
-    }
+    const auto weight = [&](std::size_t i) { return cost(all[i].size); };
     std::byte* to = host.address(digests);
-    host.workers().parallel_for(starts.size() - 1, [&](std::size_t share) {
+    in_weighted_shares(host.workers(), all.size(), kShare, weight, [&](std::size_t i, std::size_t end) {
       Serial serial(kind);
-      for (std::size_t i = starts[share]; i < starts[share + 1]; ++i) {
+      for (; i < end; ++i) {
         if (all[i].size > 0) serial.update({host.address({all[i].data, all[i].size, Memory::device}), all[i].size});
         serial.finish(to + i * digest_size(kind));
       }

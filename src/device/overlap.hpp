@@ -5,7 +5,7 @@
 
 #include "headrace/device.hpp"
 
-namespace headrace::kernels {
+namespace headrace {
 
 // Host and device memory share one space of addresses.
 inline bool overlap(ConstSpan a, ConstSpan b) {
@@ -14,4 +14,4 @@ inline bool overlap(ConstSpan a, ConstSpan b) {
   return std::max(first, second) < std::min(first + a.size(), second + b.size());
 }
 
-}  // namespace headrace::kernels
+}  // namespace headrace
