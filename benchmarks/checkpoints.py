@@ -7,7 +7,6 @@ random walk of a hundredth of their spread between saves. benchmarks/finetune.py
 import argparse
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from typing import Any
 
 import safetensors.torch
 import torch
+from figures import report, report_rate
 from torch.distributed.checkpoint.filesystem import FileSystemWriter
 from torch.distributed.checkpoint.state_dict_saver import async_save
 
@@ -40,6 +40,7 @@ class Run:
         self.master = {name: torch.randn(shape, device="cuda") * 0.02 for name, shape in shapes.items()}
         self.state = {name: tensor.bfloat16() for name, tensor in self.master.items()}
         self.bytes = sum(tensor.nbytes for tensor in self.state.values())
+        self.table = ""
 
     def train(self, share: float = 1.0) -> None:
         for name, master in self.master.items():
@@ -47,8 +48,11 @@ class Run:
             part += torch.randn_like(part) * 0.0002
             self.state[name].copy_(master)
 
-    def report(self, label: str, seconds: float, note: str = "") -> None:
-        print(f"{label:<52}{seconds * 1e3:10.1f} ms{self.bytes / seconds / 1e9:9.1f} GB/s  {note}", flush=True)
+    def report_rate(self, name: str, *seconds: float) -> None:
+        report_rate(self.table, name, self.bytes, *seconds)
+
+    def report_time(self, name: str, *seconds: float) -> None:
+        report(self.table, name, "ms", *(1e3 * each for each in seconds))
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -60,8 +64,8 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def median_of(work: Callable[[], Any], count: int) -> float:
-    return statistics.median([timed(work)[0] for _ in range(count + 1)][1:])
+def warm_times(work: Callable[[], Any], count: int) -> list[float]:
+    return [timed(work)[0] for _ in range(count + 1)][1:]
 
 
 def measure_async(run: Run, label: str, start: Callable[[int], Any], tidy: Callable[[int], Any], count: int) -> None:
@@ -73,18 +77,18 @@ def measure_async(run: Run, label: str, start: Callable[[int], Any], tidy: Calla
         held.append(seconds)
         whole.append(seconds + timed(pending.result)[0])
         tidy(turn)
-    spread = f"{min(held[1:]) * 1e3:.1f} to {max(held[1:]) * 1e3:.1f}; cold {held[0] * 1e3:.0f}"
-    run.report(label, statistics.median(held[1:]), f"{spread}; whole save {statistics.median(whole[1:]) * 1e3:.0f} ms")
+    run.report_time(label, *held[1:])
+    run.report_time(f"{label}: the first call", held[0])
+    run.report_time(f"{label}: the whole save", *whole[1:])
 
 
 def hold_ups(run: Run, folder: Path) -> None:
-    print("-- how long training is held up")
     source = torch.empty(run.bytes, dtype=torch.uint8, device="cuda")
     for label, target in (
         ("device", torch.empty_like(source)),
         ("pinned", torch.empty(run.bytes, dtype=torch.uint8, pin_memory=True)),
     ):
-        run.report(f"one {label} copy", median_of(lambda: target.copy_(source, non_blocking=True), 5))  # noqa: B023
+        run.report_time(f"one {label} copy", *warm_times(lambda: target.copy_(source, non_blocking=True), 5))  # noqa: B023
     source.resize_(0)
 
     writer = FileSystemWriter(folder / "dcp", thread_count=8, cache_staged_state_dict=True, sync_files=False)
@@ -96,8 +100,8 @@ def hold_ups(run: Run, folder: Path) -> None:
         3,
     )
     budgets: dict[str, dict[str, Any]] = {
-        "GPU memory stated": {"device_bytes": 2 * run.bytes},
-        "only pinned memory": {"device_bytes": 0, "pinned_bytes": 2 * run.bytes},
+        "GPU memory stated": {"device_memory": 2 * run.bytes},
+        "only pinned memory": {"device_memory": 0, "host_memory": 2 * run.bytes},
         "default budgets": {},
     }
     for label, budget in budgets.items():
@@ -127,8 +131,8 @@ def peers(run: Run, folder: Path, count: int) -> None:
     for _ in range(count + 1):
         file.unlink(missing_ok=True)
         times.append(timed(lambda: (safetensors.torch.save_file(run.state, file), sync(file)))[0])  # type: ignore[func-returns-value]
-    run.report("safetensors save", min(times))
-    run.report("safetensors load", median_of(lambda: safetensors.torch.load_file(file, device="cuda"), count))
+    run.report_rate("safetensors save", min(times))
+    run.report_rate("safetensors load", *warm_times(lambda: safetensors.torch.load_file(file, device="cuda"), count))
     file.unlink()
 
     for threads in (8, 16):
@@ -137,27 +141,24 @@ def peers(run: Run, folder: Path, count: int) -> None:
         for _ in range(count + 1):
             times.append(timed(lambda: async_save({"model": run.state}, storage_writer=writer).result())[0])  # type: ignore[union-attr]  # noqa: B023
             shutil.rmtree(folder / "dcp")
-        run.report(f"DCP save, pinned staging kept, {threads} threads", min(times))
+        run.report_rate(f"DCP save, pinned staging kept, {threads} threads", min(times))
 
 
 def load(run: Run, store: headrace.Store, label: str, count: int) -> None:
     into = {name: torch.zeros_like(tensor) for name, tensor in run.state.items()}
     times = [timed(lambda: store.load("latest", into=into))[0] for _ in range(count)]
     assert all(torch.equal(into[name], tensor) for name, tensor in run.state.items())
-    run.report(f"{label} load", statistics.median(times))
+    run.report_rate(f"{label} load", *times)
 
 
 def save(run: Run, store: headrace.Store, label: str) -> None:
-    seconds, report = timed(lambda: store.save_async(label.replace(" ", "-"), run.state).result())
-    run.report(
-        f"{label} save",
-        seconds,
-        f"stored {report.stored_bytes / run.bytes:.4f}, link {report.link_bytes / run.bytes:.4f}",
-    )
+    seconds, saved = timed(lambda: store.save_async(label.replace(" ", "-"), run.state).result())
+    run.report_rate(f"{label} save", seconds)
+    report(run.table, f"{label}, stored", "of the raw size", saved.stored_bytes / run.bytes)
+    report(run.table, f"{label}, over the link", "of the raw size", saved.link_bytes / run.bytes)
 
 
 def whole_saves(run: Run, folder: Path, saves: int, count: int) -> None:
-    print(f"-- whole saves and loads in {folder}")
     peers(run, folder, count)
     with headrace.Store(folder / "store") as store:
         # As the peers are warmed.
@@ -169,14 +170,16 @@ def whole_saves(run: Run, folder: Path, saves: int, count: int) -> None:
                 load(run, store, f"headrace {number}", 3)
         run.train(0.01)
         save(run, store, "99% frozen")
-    subprocess.run([sys.executable, __file__, "--layers", str(len(run.state) // 9), "--restart", folder], check=True)
+    again = [sys.executable, __file__, "--layers", str(len(run.state) // 9), "--restart", str(folder), run.table]
+    subprocess.run(again, check=True)
     shutil.rmtree(folder / "store")
 
 
-def restart(run: Run, folder: Path) -> None:
+def restart(run: Run, folder: str, table: str) -> None:
     """All that is cold here but PyTorch and the page cache."""
-    store = headrace.Store(folder / "store")
-    run.report("load after a restart", timed(lambda: store.load("latest", into=run.state))[0])
+    run.table = table
+    store = headrace.Store(Path(folder, "store"))
+    run.report_rate("after a restart load", timed(lambda: store.load("latest", into=run.state))[0])
     for name, master in run.master.items():
         master.copy_(run.state[name])
     run.train()
@@ -189,14 +192,15 @@ def main() -> None:
     parser.add_argument("--memory", type=Path, default=Path("/dev/shm"), help="a folder on tmpfs")
     parser.add_argument("--disk", type=Path, default=Path("/var/tmp"), help="a folder on a disk")
     parser.add_argument("--parts", default="held,memory,disk")
-    parser.add_argument("--restart", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--restart", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     warnings.filterwarnings("ignore", "torch.distributed is disabled")
     run = Run(options.layers)
     if options.restart:
-        return restart(run, options.restart)
-    print(f"{torch.cuda.get_device_name()}, {os.cpu_count()} cores; {len(run.state)} tensors, {run.bytes / 1e9:.2f} GB")
+        return restart(run, *options.restart)
+    titles = {"held": "Training held up", "memory": "To and from tmpfs", "disk": "To and from the disk"}
     for part in options.parts.split(","):
+        run.table = f"{titles[part]}, {len(run.state)} tensors, {run.bytes / 1e9:.2f} GB"
         with tempfile.TemporaryDirectory(dir=options.disk if part == "disk" else options.memory) as folder:
             if part == "held":
                 hold_ups(run, Path(folder))

@@ -1,14 +1,11 @@
 // The planes codec on weights that are already in device memory: the CPU with one thread, and each GPU. Sizes are
-// shares of the raw size, beside the entropy of the planes.
+// shares of the raw size, beside the entropy of the planes. Usage: headrace_codec_benchmarks [DEVICE]
 
-#include <benchmark/benchmark.h>
-#include <fmt/core.h>
-
-#include "base/sizes.hpp"
 #include "kernels/plane_coder.hpp"
+#include "race.hpp"
 #include "support/numbers.hpp"
 
-namespace headrace {
+namespace headrace::bench {
 namespace {
 
 using planes::kLargest;
@@ -32,7 +29,7 @@ Buffer tiled(const Stream& stream, const Bytes& pattern, std::uint64_t size) {
   return buffer;
 }
 
-void measure(benchmark::State& state, const std::string& device, const Case& each, bool decode) {
+void measure(const std::string& device, const Case& each) {
   const Stream stream(Device::open(device, {.threads = 1}));
   const std::uint64_t size = device == "cpu" ? 64 * kMiB : kGiB;
   const Bytes now = test::weights(kPattern, each.width, each.drift);
@@ -57,40 +54,31 @@ void measure(benchmark::State& state, const std::string& device, const Case& eac
          scratch.span().data() + at, result.size, kLargest, result.coding == planes::Coding::raw ? 0 : each.width});
     total += result.size;
   }
-  while (state.KeepRunning()) {
-    decode ? coder->decode(decodings) : static_cast<void>(coder->encode(encodings, scratch.span(), stored.span()));
-  }
-  state.counters["GB/s"] = {static_cast<double>(size) / 1e9, benchmark::Counter::kIsIterationInvariantRate};
-  state.counters["size"] = static_cast<double>(total) / static_cast<double>(size);
-  state.counters["entropy"] =
-      test::plane_entropy(now, each.width, decodings[0].base != nullptr ? ByteView(before) : ByteView());
+  std::vector<Rival> rivals{{"encode", [&] { (void)coder->encode(encodings, scratch.span(), stored.span()); }},
+                            {"decode", [&] { coder->decode(decodings); }}};
+  race(rivals, 3, 3);
+  const std::string table = fmt::format("{} on {}", each.name, device);
+  report_rates(table, rivals, size);
+  report(table, "size", "of the raw size", {static_cast<double>(total) / static_cast<double>(size)});
+  report(table, "entropy", "of the raw size",
+         {test::plane_entropy(now, each.width, decodings[0].base != nullptr ? ByteView(before) : ByteView())});
 }
 
 }  // namespace
-}  // namespace headrace
+}  // namespace headrace::bench
 
 int main(int argc, char** argv) {
   using namespace headrace;
-  benchmark::Initialize(&argc, argv);
   for (const DeviceInfo& device : list_devices().devices) {
-    benchmark::AddCustomContext(device.name, device.model);
-    for (const Case& each : {Case{"fp8", 1, 0},
-                             {"bf16", 2, 0},
-                             {"bf16_delta", 2, 0.01},
-                             {"bf16_small_delta", 2, 1e-4},
-                             {"fp32", 4, 0},
-                             {"fp32_delta", 4, 1e-3},
-                             {"fp64", 8, 0},
-                             {"fp64_delta", 8, 1e-6}}) {
-      for (const bool decode : {false, true}) {
-        benchmark::RegisterBenchmark(
-            fmt::format("{}/{}/{}", device.name, each.name, decode ? "decode" : "encode").c_str(), measure, device.name,
-            each, decode)
-            ->UseRealTime()
-            ->Unit(benchmark::kMillisecond);
-      }
+    for (const bench::Case& each : {bench::Case{"float8", 1, 0},
+                                    {"bfloat16", 2, 0},
+                                    {"bfloat16 delta", 2, 0.01},
+                                    {"bfloat16 small delta", 2, 1e-4},
+                                    {"float32", 4, 0},
+                                    {"float32 delta", 4, 1e-3},
+                                    {"float64", 8, 0},
+                                    {"float64 delta", 8, 1e-6}}) {
+      if (argc == 1 || device.name == argv[1]) bench::measure(device.name, each);
     }
   }
-  benchmark::RunSpecifiedBenchmarks();
-  benchmark::ClearRegisteredBenchmarks();
 }

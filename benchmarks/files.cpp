@@ -55,7 +55,7 @@ class Bench {
         {"threaded pread alone", [&] { move_alone(input_, size_, threads_.size(), false, false); }},
         {"fread, then a copy", fread_and_copy}};
     race(rivals, 5, 1, false);
-    print_rates("Cached file to the device", rivals, size_);
+    report_rates(sized("Cached file to the device", size_), rivals, size_);
 
     const std::uint64_t size = kGiB;
     for (int i = 0; i < 9; ++i) empty_output(), write(size, false);
@@ -64,7 +64,7 @@ class Bench {
               {"pwrite alone, 4 threads", [&] { move_alone(output_, size, 4, true, false); }}};
     for (Rival& rival : rivals) rival.prepare = [&] { empty_output(); };
     race(rivals, 7, 1, false);
-    print_rates("The device to a cached file", rivals, size);
+    report_rates(sized("The device to a cached file", size), rivals, size);
   }
 
   void disk() {
@@ -79,7 +79,7 @@ class Bench {
     }
     for (Rival& rival : rivals) rival.prepare = [&] { ::posix_fadvise(input_.fd(), 0, 0, POSIX_FADV_DONTNEED); };
     race(rivals, 3, 1, false);
-    print_rates("From the disk", rivals, size);
+    report_rates(sized("From the disk", size), rivals, size);
 
     rivals.clear();
     for (const bool direct : {false, true}) {
@@ -90,7 +90,7 @@ class Bench {
     }
     for (Rival& rival : rivals) rival.prepare = [&] { empty_output(); };
     race(rivals, 3, 1, false);
-    print_rates("To the disk, synced", rivals, size);
+    report_rates(sized("To the disk, synced", size), rivals, size);
     read(input_, size_, false);
   }
 

@@ -15,6 +15,8 @@ from pydoc_data.topics import topics
 import safetensors.torch
 import torch
 import transformers
+from figures import report
+from processes import size_of
 
 import headrace
 
@@ -44,10 +46,6 @@ def fine_tune(options: argparse.Namespace) -> Iterator[dict[str, State]]:
             for key, tensor in optimizer.state[parameter].items()
         }
         yield {"weights": {name: tensor.bfloat16() for name, tensor in master.items()}, "optimizer": master | moments}
-
-
-def size_of(folder: Path) -> int:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 class Rivals:
@@ -84,10 +82,8 @@ class Rivals:
     def report(self, label: str) -> None:
         sizes = {"safetensors": sum(self.plain), "zstd": sum(self.compressed)}
         sizes |= {name: size_of(self.folder / name) for name in ("restic", "headrace")}
-        print(
-            f"{label:<24}",
-            *(f"{name} {size / 1e6:,.0f} MB ({size / sum(self.plain):.3f});" for name, size in sizes.items()),
-        )
+        for name, size in sizes.items():
+            report(label, name, "MB", size / 1e6)
 
 
 def main() -> None:

@@ -5,16 +5,14 @@ A first run finds how fast each kernel is, and the grids are sized from that. Ev
 
 import argparse
 import math
-import os
 import re
-import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-MPIRUN = Path(__file__).parents[1] / "scripts/mpirun"
+from figures import report
+from processes import run, two_ranks
+
 RANKS = 2
-VERSIONS = ("staged", "overlapped", "shmem")
 TIME_LINE = re.compile(r"^(\w+) +(?:right)? +(\S+) us a step \((\S+) to (\S+)\)", re.MULTILINE)
 
 
@@ -41,47 +39,23 @@ EXAMPLES = (
 )
 
 
-@dataclass(frozen=True)
-class Time:
-    """Microseconds a step."""
-
-    median: float
-    least: float
-    most: float
-
-    def __str__(self) -> str:
-        return f"{self.median:,.0f} ({self.least:,.0f} to {self.most:,.0f})"
-
-
-def measure(build: Path, example: Example, grid: tuple[int, ...], *options: object) -> dict[str, Time]:
-    cores = 4 if len(os.sched_getaffinity(0)) >= 4 * RANKS else 1
-    launcher = [MPIRUN, "-n", RANKS, "--map-by", f"slot:PE={cores}", "--bind-to", "core"]
-    command = [str(word) for word in (*launcher, build / "examples" / example.name, *grid, *options)]
+def measure(build: Path, example: Example, grid: tuple[int, ...], *options: object) -> dict[str, list[float]]:
+    """Microseconds a step, by version: the median, the least and the most."""
     slab_bytes = (grid[0] // RANKS + 2) * math.prod(grid[1:]) * example.values * 8
-    environment = os.environ | {"HEADRACE_SHMEM_DEVICE_SIZE": str(2 * slab_bytes + (1 << 20))}
-    result = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if result.returncode != 0:
-        sys.exit(f"{' '.join(command)} failed:\n{result.stdout}{result.stderr}")
-    return {name: Time(*map(float, times)) for name, *times in TIME_LINE.findall(result.stdout)}
+    words = [*two_ranks(), build / "examples" / example.name, *map(str, (*grid, *options))]
+    output = run(words, variables={"HEADRACE_SHMEM_DEVICE_SIZE": str(2 * slab_bytes + (1 << 20))}).output
+    return {name: [float(each) for each in times] for name, *times in TIME_LINE.findall(output)}
 
 
 def sweep(build: Path, example: Example, kernel_times: list[int]) -> None:
     probe = measure(build, example, example.probe, "--steps", 10, "--repeats", 3, "--exchange", "shmem")
-    cells_per_microsecond = math.prod(example.probe) / RANKS / probe["kernel"].median
-    print(f"\n{example.name}, microseconds a step: median (least to most)\n")
-    print("| Grid | KB a face | Kernel | Staged | Overlapped | OpenSHMEM | Saved on staged | Saved on overlapped |")
-    print("|---" * 8 + "|")
+    cells_per_microsecond = math.prod(example.probe) / RANKS / probe["kernel"][0]
     for kernel_time in kernel_times:
         for grid in example.grids(cells_per_microsecond * kernel_time):
-            times = measure(build, example, grid, "--steps", 100 if kernel_time < 1000 else 40)
-            row = [
-                " x ".join(map(str, grid)),
-                f"{math.prod(grid[1:]) * example.crossing * 8 / 1000:,.0f}",
-                f"{times['kernel'].median:,.0f}",
-                *(str(times[version]) for version in VERSIONS),
-                *(f"{1 - times['shmem'].median / times[baseline].median:.0%}" for baseline in VERSIONS[:2]),
-            ]
-            print(f"| {' | '.join(row)} |", flush=True)
+            face = math.prod(grid[1:]) * example.crossing * 8 / 1000
+            table = f"{example.name}, about {kernel_time} us: {' x '.join(map(str, grid))}, faces of {face:,.0f} KB"
+            for version, times in measure(build, example, grid, "--steps", 100 if kernel_time < 1000 else 40).items():
+                report(table, version, "us", *times)
 
 
 def main() -> None:

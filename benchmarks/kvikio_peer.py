@@ -3,13 +3,14 @@
 import importlib
 import itertools
 import os
-import statistics
 import sys
 import tempfile
 import time
 
-SIZE = 4 << 30
-MIB = 1 << 20
+from figures import report
+from processes import GIB, MIB
+
+SIZE = 4 * GIB
 
 
 def main(folder: str) -> None:
@@ -40,10 +41,8 @@ def main(folder: str) -> None:
         best = rates(threads, task, runs=5)
     if bytes(target[-MIB:].get()) != block[-MIB:]:
         sys.exit("KvikIO read the wrong bytes")
-    print(
-        f"KvikIO {kvikio.__version__}, {threads} threads, tasks of {task // MIB} MiB: "
-        f"{statistics.median(best):.2f} GB/s ({min(best):.2f} to {max(best):.2f})"
-    )
+    name = f"KvikIO {kvikio.__version__}, {threads} threads, tasks of {task // MIB} MiB"
+    report("Cached file to the device, 4.00 GiB", name, "GB/s", *best)
 
 
 if __name__ == "__main__":

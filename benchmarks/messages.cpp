@@ -53,7 +53,7 @@ void run(const Device& device, bool with_tuner) {
                             {"MPI between pinned buffers", [&] { by_mpi(pinned.data(), false); }},
                             {"MPI between pageable buffers", [&] { by_mpi(pageable.data(), false); }}};
   race(rivals, 7, 3);
-  if (sender) print_rates("From one rank's device to another's", rivals, kSize);
+  if (sender) report_rates(sized("From one rank's device to another's", kSize), rivals, kSize);
 
   for (const Communicator* ranks : {&with_ipc, &without_ipc}) {
     const std::string name =

@@ -3,13 +3,14 @@
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-MIB = 1 << 20
+from figures import report
+from processes import MIB
+
 COMMANDS = {
     "gear": ["hash"],
     "blake3": ["hash", "--algo", "blake3"],
@@ -28,7 +29,7 @@ def seconds(words: list[str]) -> float:
     return time.perf_counter() - start
 
 
-def medians(commands: dict[str, list[str]], runs: int) -> dict[str, float]:
+def race(commands: dict[str, list[str]], runs: int) -> dict[str, list[float]]:
     """They take turns. Short ones run up to five times as often, since their times spread more."""
     times: dict[str, list[float]] = {name: [] for name in commands}
     for _ in range(runs):
@@ -37,7 +38,7 @@ def medians(commands: dict[str, list[str]], runs: int) -> dict[str, float]:
             while len(turn) < 5 and sum(turn) < 0.15:
                 turn.append(seconds(words))
             times[name] += turn
-    return {name: statistics.median(each) for name, each in times.items()}
+    return times
 
 
 def main() -> None:
@@ -56,7 +57,6 @@ def main() -> None:
         command = [options.headrace, "calibrate", "--json", "--runs=0", *threads, *asked]
         trials = json.loads(subprocess.check_output(command))["trials"]
         print(Path(folder, "tuning-model").read_text())
-        print("Medians in ms: forecast / measured (error)")
         noise = os.urandom(MIB)
         for mib in sorted(options.mib):
             while sample.tell() < mib * MIB:
@@ -65,13 +65,12 @@ def main() -> None:
                 forecasts = {t["device"]: t["forecast"] for t in trials if (t["work"], t["bytes"]) == (work, mib * MIB)}
                 words = [options.headrace, *COMMANDS[work], f"/proc/{os.getpid()}/fd/{sample.fileno()}", *threads]
                 devices = [*forecasts, "auto"]
-                taken = medians({device: [*words, "--device", device] for device in devices}, options.runs)
-                line = f"{work:<12}{mib:>5} MiB"
-                for device, forecast in forecasts.items():
-                    error = forecast / taken[device] - 1
-                    line += f"   {device} {1e3 * forecast:7.1f} / {1e3 * taken[device]:7.1f} ({error:+4.0%})"
-                best = min(taken[device] for device in forecasts)
-                print(f"{line}   auto {1e3 * taken['auto']:7.1f} ({taken['auto'] / best - 1:+4.0%})", flush=True)
+                taken = race({device: [*words, "--device", device] for device in devices}, options.runs)
+                table = f"{work}, {mib} MiB"
+                for device, times in taken.items():
+                    report(table, device, "ms", *(1e3 * each for each in times))
+                    if device in forecasts:
+                        report(table, f"{device}, forecast", "ms", 1e3 * forecasts[device])
 
 
 if __name__ == "__main__":

@@ -1,22 +1,16 @@
 """Times the headrace command beside hf-xet, restic and borg: whole processes, taking turns, with inputs cached."""
 
 import argparse
-import json
 import os
 import random
 import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
-MIB = 1 << 20
-GIB = 1 << 30
-Words = Sequence[str | Path]
+from figures import report, report_rate
+from processes import GIB, MIB, Words, devices, run, size_of
 
 # Timed from inside, so that starting Python does not count against the peer.
 HF_XET = """
@@ -25,32 +19,6 @@ start = time.perf_counter()
 digest = hf_xet.hash_files([sys.argv[1]])[0].hash
 print(digest, time.perf_counter() - start)
 """
-
-
-@dataclass
-class Run:
-    seconds: float
-    peak_bytes: int
-    output: str
-
-
-def run(words: Words, folder: Path | None = None) -> Run:
-    start = time.perf_counter()
-    with subprocess.Popen(words, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
-        output = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        sys.exit(f"{words[0]} {words[1]} failed with status {process.returncode}")
-    return Run(time.perf_counter() - start, usage.ru_maxrss * 1024, output)
-
-
-def spread(seconds: list[float]) -> str:
-    return f"{statistics.median(seconds):6.2f} s ({min(seconds):.2f} to {max(seconds):.2f})"
-
-
-def size_of(folder: Path) -> int:
-    return sum(path.lstat().st_size for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
 
 
 def noise(size: int) -> Iterable[bytes]:
@@ -71,25 +39,22 @@ def write(path: Path, blocks: Iterable[bytes]) -> Path:
 def hashing(options: argparse.Namespace, work: Path) -> None:
     size = int(options.gib * GIB)
     file = write(work / "noise", noise(size))
-    devices = [device["name"] for device in json.loads(run([options.headrace, "info", "--json"]).output)["devices"]]
-    times: dict[str, list[float]] = {name: [] for name in ("hf-xet", *devices, "auto")}
+    ours = (*devices(options.headrace), "auto")
+    times: dict[str, list[float]] = {name: [] for name in (*ours, "hf-xet")}
     # The first round only warms up.
     for round_number in range(options.rounds + 1):
         if round_number > 0:
             expected, seconds = run([sys.executable, "-c", HF_XET, file]).output.split()
             times["hf-xet"].append(float(seconds))
-        for device in (*devices, "auto"):
-            ours = run([options.headrace, "hash", "--device", device, file])
+        for device in ours:
+            result = run([options.headrace, "hash", "--device", device, file])
             if round_number == 0:
                 continue
-            if ours.output.split()[0] != expected:
+            if result.output.split()[0] != expected:
                 sys.exit(f"the hash on {device} differs from that of hf-xet")
-            times[device].append(ours.seconds)
-    print(f"hash of a cached file of {options.gib:g} GiB; all hashes are equal")
-    for name, seconds_list in times.items():
-        median = statistics.median(seconds_list)
-        ratio = statistics.median(times["hf-xet"]) / median
-        print(f"  {name:9}{spread(seconds_list)} {size / median / 1e9:6.2f} GB/s {ratio:6.2f}x hf-xet")
+            times[device].append(result.seconds)
+    for name, each in times.items():
+        report_rate(f"The Xet hash of a cached file, {options.gib:g} GiB", name, size, *each)
 
 
 def tree(options: argparse.Namespace, work: Path) -> None:
@@ -128,16 +93,15 @@ def tree(options: argparse.Namespace, work: Path) -> None:
             if name == "headrace":
                 run(["diff", "--recursive", "--no-dereference", source, restored / source.name])
 
-    peers = ", ".join(" ".join(run(words).output.split()[:2]) for words in (["restic", "version"], ["borg", "-V"]))
-    print(f"first save and restore of {source}, {size_of(source) / 1e6:.0f} MB; {peers}")
+    names = {"headrace": "Headrace"}
+    for name, words in (("restic", ["restic", "version"]), ("borg", ["borg", "-V"])):
+        names[name] = " ".join(run(words).output.split()[:2])
+    what = f"{source}, {size_of(source) / 1e6:.0f} MB"
+    for title, times in (("First save", saves), ("Restore", restores)):
+        for name in tools:
+            report(f"{title} of {what}", names[name], "s", *times[name])
     for name in tools:
-        print(f"  {name:9}save {spread(saves[name])}  restore {spread(restores[name])}  {sizes[name] / 1e6:.1f} MB")
-
-    def lead(times: dict[str, list[float]]) -> float:
-        return min(statistics.median(times[name]) for name in ("restic", "borg")) / statistics.median(times["headrace"])
-
-    size = sizes["headrace"] / min(sizes["restic"], sizes["borg"])
-    print(f"  against the better peer: save {lead(saves):.2f}x, restore {lead(restores):.2f}x, size {size:.3f}x")
+        report(f"Store of {what}", names[name], "MB", sizes[name] / 1e6)
 
 
 def insertion(options: argparse.Namespace, work: Path) -> None:
@@ -149,23 +113,23 @@ def insertion(options: argparse.Namespace, work: Path) -> None:
     for blocks in (noise(GIB), with_extra_byte(noise(GIB))):
         run([options.headrace, "save", "--quiet", work / "store", write(work / "noise", blocks)])
         sizes.append(size_of(work / "store"))
-    print(f"one byte inserted into 1 GiB grows the store by {(sizes[1] - sizes[0]) / 1024:.0f} KiB")
+    report("One byte inserted into 1 GiB", "the store grows by", "KiB", (sizes[1] - sizes[0]) / 1024)
 
 
 def large(options: argparse.Namespace, work: Path) -> None:
     size = int(options.gib * GIB)
     file = write(work / "noise", noise(size))
-    print(f"one cached file of {options.gib:g} GiB that does not compress")
-    for device in json.loads(run([options.headrace, "info", "--json"]).output)["devices"]:
+    for device in devices(options.headrace):
+        table = f"One cached file that does not compress, on {device}, {options.gib:g} GiB"
         steps: dict[str, Words] = {
             "first save": ["save", work / "store", file],
             "save, read again": ["save", work / "store", file, "--reread"],
             "restore": ["restore", work / "store", "latest", work / "restored"],
         }
         for step, words in steps.items():
-            result = run([options.headrace, *words, "--quiet", "--device", device["name"]])
-            rate, peak = size / result.seconds / 1e9, result.peak_bytes / MIB
-            print(f"  {device['name']:7}{step:17}{result.seconds:6.2f} s {rate:6.2f} GB/s, peak memory {peak:.0f} MiB")
+            result = run([options.headrace, *words, "--quiet", "--device", device])
+            report_rate(table, step, size, result.seconds)
+            report(table, f"{step}, memory", "MiB", result.peak_bytes / MIB)
         run(["cmp", file, work / "restored/noise"])
         shutil.rmtree(work / "store")
         shutil.rmtree(work / "restored")
@@ -176,7 +140,6 @@ def protection(options: argparse.Namespace, work: Path) -> None:
     file, store, restored = write(work / "noise", noise(size)), work / "store", work / "restored"
     encrypt: Words = ["--password-file", write(work / "key", [b"benchmark"])]
     parity: Words = ["--parity", "10+4"]
-    print(f"one cached file of {options.gib:g} GiB that does not compress, on the CPU")
     for name, (key, stripes) in {
         "plain": ([], []),
         "encrypted": (encrypt, []),
@@ -194,7 +157,10 @@ def protection(options: argparse.Namespace, work: Path) -> None:
             growth = size_of(store) / size
             shutil.rmtree(store)
             shutil.rmtree(restored)
-        print(f"  {name:10}" + "".join(f"{step} {spread(each)}  " for step, each in times.items()) + f"{growth:.3f}x")
+        table = f"Protection: {name}, on the CPU, {options.gib:g} GiB that do not compress"
+        for step, each in times.items():
+            report(table, step, "s", *each)
+        report(table, "size", "of the raw size", growth)
 
 
 def main() -> None:
@@ -213,11 +179,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--work", help="where to put the files (default: the temporary folder)")
     options = parser.parse_args()
-    print(run([options.headrace, "info"]).output, end="")
     for name in options.only or cases:
         with tempfile.TemporaryDirectory(dir=options.work) as work:
             cases[name](options, Path(work).resolve())
-        sys.stdout.flush()
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@
 #include <fmt/core.h>
 
 #include "base/sizes.hpp"
+#include "figures.hpp"
 #include "headrace/text.hpp"
 #include "headrace/transfer.hpp"
 
@@ -45,20 +46,32 @@ inline void race(std::vector<Rival>& rivals, int turns, int burst = 1, bool warm
   for (Rival& rival : rivals) std::sort(rival.seconds.begin(), rival.seconds.end());
 }
 
-inline void print_rates(const std::string& title, const std::vector<Rival>& rivals, std::uint64_t bytes) {
-  fmt::print("{}, {}: GB/s, median (range)\n", title, format_size(bytes));
-  const double giga = static_cast<double>(bytes) / 1e9;
+// In billions of `amount` a second.
+inline void report_rates(const std::string& table, const std::vector<Rival>& rivals, std::uint64_t amount,
+                         std::string_view unit = "GB/s") {
   for (const Rival& rival : rivals) {
-    fmt::print("  {:<34}{:8.2f} ({:.2f} to {:.2f})\n", rival.name, giga / rival.median(), giga / rival.seconds.back(),
-               giga / rival.seconds.front());
+    std::vector<double> rates = rival.seconds;
+    for (double& each : rates) each = static_cast<double>(amount) / 1e9 / each;
+    report(table, rival.name, unit, rates);
   }
-  std::fflush(stdout);
+}
+
+// In "ms" or "us".
+inline void report_times(const std::string& table, const std::vector<Rival>& rivals, std::string_view unit) {
+  for (const Rival& rival : rivals) {
+    std::vector<double> times = rival.seconds;
+    for (double& each : times) each *= unit == "ms" ? 1e3 : 1e6;
+    report(table, rival.name, unit, times);
+  }
+}
+
+inline std::string sized(std::string_view title, std::uint64_t bytes) {
+  return fmt::format("{}, {}", title, format_size(bytes));
 }
 
 // The tuner, once it has settled, against every fixed choice at each size from 4 KiB to `largest`.
 inline void race_tuner(const std::string& title, const std::vector<Route>& routes, std::uint64_t largest, bool print,
                        const std::function<TransferReport(std::uint64_t, const TransferOptions&)>& transfer) {
-  if (print) fmt::print("{}: microseconds, tuned against the best fixed choice\n", title);
   for (std::uint64_t size = 4 * kKiB; size <= largest; size *= 4) {
     TransferReport tuned;
     std::vector<Rival> rivals{{"tuned", [&] { tuned = transfer(size, {}); }}};
@@ -77,11 +90,9 @@ inline void race_tuner(const std::string& title, const std::vector<Route>& route
                                                            [](auto& a, auto& b) { return a.median() < b.median(); })};
     for (Rival& rival : finals) rival.seconds.clear();
     race(finals, 5, size <= 4 * kMiB ? 30 : size <= 64 * kMiB ? 3 : 1, size <= 64 * kMiB);
-    if (!print) continue;
-    fmt::print("  {:>9}  {:9.1f} {:<22}{:9.1f} {:<22}{:+5.0f}%\n", format_size(size), finals[0].median() * 1e6,
-               fmt::format("{} {}", to_string(tuned.route), format_size(tuned.piece_bytes)), finals[1].median() * 1e6,
-               finals[1].name, (finals[0].median() / finals[1].median() - 1) * 100);
-    std::fflush(stdout);
+    finals[0].name = fmt::format("tuned: {} {}", to_string(tuned.route), format_size(tuned.piece_bytes));
+    finals[1].name = "the best fixed choice: " + finals[1].name;
+    if (print) report_times(sized(title, size), finals, "us");
   }
 }
 
@@ -91,23 +102,23 @@ inline void time_calls(const std::string& title, std::uint64_t largest, bool pri
   std::vector<double> medians;
   double slowest = 0;
   for (std::uint64_t size = 4 * kKiB; size <= largest; size *= 4) {
-    std::vector<double> seconds;
+    std::vector<double> microseconds;
     const int calls = size <= 64 * kMiB ? 40 : 8;
     for (int i = 0; i < calls; ++i) {
       Transfer transfer;
       const double taken = time([&] { transfer = call(size); });
       transfer.wait();
       // The first half pins the memory for each of the tuner's choices.
-      if (i >= calls / 2) seconds.push_back(taken);
+      if (i >= calls / 2) microseconds.push_back(1e6 * taken);
     }
-    std::sort(seconds.begin(), seconds.end());
-    medians.push_back(seconds[seconds.size() / 2]);
-    slowest = std::max(slowest, seconds.back());
+    std::sort(microseconds.begin(), microseconds.end());
+    medians.push_back(microseconds[microseconds.size() / 2]);
+    slowest = std::max(slowest, microseconds.back());
   }
-  const auto [least, most] = std::minmax_element(medians.begin(), medians.end());
   if (!print) return;
-  fmt::print("{} call, 4 KiB to {}: medians {:.0f} to {:.0f} us, slowest {:.0f} us\n", title, format_size(largest),
-             *least * 1e6, *most * 1e6, slowest * 1e6);
+  const std::string table = fmt::format("The call of {}, 4 KiB to {}", title, format_size(largest));
+  report(table, "the median at each size", "us", medians);
+  report(table, "the slowest", "us", {slowest});
 }
 
 }  // namespace headrace::bench

@@ -6,7 +6,8 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from peers import MIB, Words, run
+from figures import report
+from processes import MIB, Words, run
 
 Steps = Iterator[tuple[str, Words]]
 
@@ -76,15 +77,17 @@ def main() -> None:
         case, count = cases[name]
         before: dict[str, float] = {}
         for size in (count // options.shrink // 10, count // options.shrink):
-            print(f"{size:,} {name}")
+            table = f"{size:,} {name}"
             with tempfile.TemporaryDirectory(dir=options.work) as work:
                 for step, words in case(options.build, Path(work), size):
                     uncache(Path(work, "store"))
                     if step == "first save":
                         uncache(Path(work, "tree"))
                     result = run(words)
-                    growth = f"{result.seconds / before[step]:6.1f}x" if step in before else ""
-                    print(f"  {step:19}{result.seconds:8.2f} s{result.peak_bytes / MIB:6.0f} MiB{growth}", flush=True)
+                    report(table, step, "s", result.seconds)
+                    report(table, f"{step}, memory", "MiB", result.peak_bytes / MIB)
+                    if step in before:
+                        report(table, f"{step}, growth", "times", result.seconds / before[step])
                     before[step] = result.seconds
 
 

@@ -107,7 +107,7 @@ std::vector<std::pair<std::string, Method>> methods(const Stream& stream) {
 ConstSpan span_of(const Bytes& image) { return {image.data(), image.size(), Memory::host}; }
 
 // Memory that was never touched matches by any method, so the second figure leaves out chunks of zeros.
-void print_similarity(const std::string& name, const Method& method, const std::vector<Bytes>& images) {
+void report_similarity(const std::string& name, const Method& method, const std::vector<Bytes>& images) {
   double all = 0;
   double shared = 0;
   double zeros = 0;
@@ -130,8 +130,10 @@ void print_similarity(const std::string& name, const Method& method, const std::
     }
     before = std::move(now);
   }
-  fmt::print("  {:<20}{:6.1f}%{:8.1f}%   {}\n", name, 100 * shared / all, 100 * (shared - shared_zeros) / (all - zeros),
-             format_size(static_cast<std::uint64_t>(all) / count));
+  const std::string table = "Found in the image before, by " + name;
+  report(table, "of all bytes", "%", {100 * shared / all});
+  report(table, "of those outside chunks of zeros", "%", {100 * (shared - shared_zeros) / (all - zeros)});
+  report(table, "mean chunk", "KiB", {all / static_cast<double>(count * kKiB)});
 }
 
 void measure(const std::string& title, const Device& device, std::span<const Bytes> images) {
@@ -145,7 +147,7 @@ void measure(const std::string& title, const Device& device, std::span<const Byt
     method(span_of(images.back()));
   }
   race(rivals, 3, 1, false);
-  print_rates(title, rivals, bytes);
+  report_rates(sized(title, bytes), rivals, bytes);
 }
 
 std::vector<Bytes> take_images(double seconds, char** words) {
@@ -171,9 +173,7 @@ int main(int argc, char** argv) try {
   fmt::print("{} images of {}, from {} to {}\n", images.size(), argv[2], format_size(images.front().size()),
              format_size(images.back().size()));
   const Device cores = Device::open("cpu");
-  fmt::print("Found in the image before: of all bytes, of those outside chunks of zeros; mean chunk\n");
-  for (const auto& [name, method] : bench::methods(Stream(cores))) bench::print_similarity(name, method, images);
-  std::fflush(stdout);
+  for (const auto& [name, method] : bench::methods(Stream(cores))) bench::report_similarity(name, method, images);
   bench::measure("One core, the last image", Device::open("cpu", {.threads = 1}), std::span(images).last(1));
   bench::measure("All cores", cores, images);
   if (list_devices().why_no_gpu.empty()) bench::measure("GPU, with the copies", Device::open("cuda"), images);

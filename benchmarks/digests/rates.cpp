@@ -33,7 +33,7 @@ void require(bool same, std::string_view what) {
 
 void run(const std::string& title, std::vector<Rival> rivals, std::uint64_t bytes, int burst = 1) {
   race(rivals, kTurns, burst, burst > 1);
-  print_rates(title, rivals, bytes);
+  report_rates(sized(title, bytes), rivals, bytes);
 }
 
 std::vector<Chunk> cut(Chunker& chunker, ConstSpan bytes) {
@@ -301,11 +301,9 @@ class Gpu {
 
 int main(int argc, char** argv) try {
   using namespace headrace;
-  const DeviceList list = list_devices();
-  for (const DeviceInfo& device : list.devices) fmt::print("{}: {}\n", device.name, device.model);
   bench::Host host(round_up(std::max(argc > 1 ? parse_size(argv[1]) : 4 * kGiB, kMiB), 2 * kMiB));
   host.measure();
-  if (!list.why_no_gpu.empty()) return 0;
+  if (!list_devices().why_no_gpu.empty()) return 0;
   bench::Gpu gpu(host);
   gpu.measure_segments();
   gpu.measure_windows();

@@ -29,12 +29,11 @@ void require(bool right, std::string_view what) {
   if (!right) throw std::runtime_error(fmt::format("{} is wrong", what));
 }
 
-void print_times(const std::vector<Rival>& rivals) {
-  for (const Rival& rival : rivals) {
-    fmt::print("  {:<40}{:8.0f} ms ({:.0f} to {:.0f}), {:.2f}x the first\n", rival.name, 1e3 * rival.median(),
-               1e3 * rival.seconds.front(), 1e3 * rival.seconds.back(), rival.median() / rivals.front().median());
-  }
-  std::fflush(stdout);
+// `bytes` is what the bytes moved are set against.
+void report_plan(const std::string& table, const Report& run, double bytes, std::string_view unit) {
+  report(table, "moved", unit, {run.bytes_moved / bytes});
+  report(table, "planning", "ms", {1e3 * run.planning_seconds});
+  report(table, "expected", "ms", {1e3 * run.expected_seconds});
 }
 
 // Memory that a device copies by itself.
@@ -75,7 +74,7 @@ Report rank_pages(const Engine& engine, const flow::SparseMatrix& links, std::ve
 }
 
 void race_pagerank(const Engine& engine, const Device& device, const example::Web& web) {
-  const std::uint64_t budget = engine.budgets().device_bytes.front();
+  const std::uint64_t budget = engine.budgets().device_memory.front();
   const double bytes = 8.0 * web.sources.size() + 4.0 * web.pages();
   Pinned pinned(device, 8 * web.sources.size());
   const auto links = flow::SparseMatrix::from_rows(engine, {web.pages(), web.pages()}, example::describe(web.offsets),
@@ -95,11 +94,10 @@ void race_pagerank(const Engine& engine, const Device& device, const example::We
   race(rivals, 3, 1, false);
   require(check_ranks(web, ranks) && staged == ranks, "PageRank");
   const double bound = bytes + (example::kPageRankSteps - 1) * (bytes - budget);
-  fmt::print(
-      "PageRank, {} pages, {} links, {} steps: moves {:.3f}x the bound; planning {:.0f} ms, expected {:.0f} ms\n",
-      web.pages(), web.sources.size(), example::kPageRankSteps, report.bytes_moved / bound,
-      1e3 * report.planning_seconds, 1e3 * report.expected_seconds);
-  print_times(rivals);
+  const std::string table =
+      fmt::format("PageRank, {} pages, {} links, {} steps", web.pages(), web.sources.size(), example::kPageRankSteps);
+  report_times(table, rivals, "ms");
+  report_plan(table, report, bound, "of the least");
 }
 
 // Random 64-bit keys, each with its position as the value.
@@ -166,11 +164,10 @@ void race_sort(const Engine& engine, const Device& device, const Shuffled& data)
   std::vector<Rival> peers{{"libstdc++'s parallel merge sort", [&] { merge_sort_on_all_cores(pairs); }, shuffle}};
   race(peers, 3, 1, false);
   require(std::is_sorted(pairs.begin(), pairs.end()), "the CPU's sort");
-  fmt::print("Sort, {} pairs of 16 bytes, {} cores: moves {:.2f}x the data; planning {:.0f} ms, expected {:.0f} ms\n",
-             pairs.size(), usable_cores(), static_cast<double>(report.bytes_moved) / bytes,
-             1e3 * report.planning_seconds, 1e3 * report.expected_seconds);
-  ours.insert(ours.end(), peers.begin(), peers.end());
-  print_times(ours);
+  const std::string table = fmt::format("Sort, {} pairs of 16 bytes", pairs.size());
+  report_times(table, ours, "ms");
+  report_times(table, peers, "ms");
+  report_plan(table, report, bytes, "of the data");
 }
 
 // The command that was built with this program.
@@ -185,9 +182,9 @@ class Server {
                                    "--device",
                                    like.devices().front(),
                                    "--device-memory",
-                                   std::to_string(like.budgets().device_bytes.front()),
+                                   std::to_string(like.budgets().device_memory.front()),
                                    "--host-memory",
-                                   std::to_string(like.budgets().host_bytes)};
+                                   std::to_string(like.budgets().host_memory)};
     std::vector<char*> pointers(words.size() + 1);
     std::transform(words.begin(), words.end(), pointers.begin(), [](std::string& word) { return word.data(); });
     require(::posix_spawn(&process_, pointers[0], nullptr, nullptr, pointers.data(), environ) == 0,
@@ -211,18 +208,17 @@ class Server {
   pid_t process_ = 0;
 };
 
+// With data in pageable memory or a cached file.
 void race_server(const Engine& engine, const example::Web& web, const Shuffled& data) {
   const std::filesystem::path stem = std::filesystem::temp_directory_path() / fmt::format("headrace-{}", ::getpid());
   const Server server(stem.string() + ".socket", engine);
   const Engine client = server.connect();
   const auto compare = [&](const char* name, const std::function<void(const Engine&)>& job) {
-    std::vector<Rival> rivals{{fmt::format("{}, in process", name), [&] { job(engine); }},
-                              {"through the server", [&] { job(client); }}};
+    std::vector<Rival> rivals{{"in process", [&] { job(engine); }}, {"through the server", [&] { job(client); }}};
     for (const Rival& rival : rivals) rival.run();
     race(rivals, 5, 1, false);
-    print_times(rivals);
+    report_times(fmt::format("Server: {}", name), rivals, "ms");
   };
-  fmt::print("Server, with data in pageable memory or a cached file\n");
   std::vector<float> ranks(web.pages());
   const std::array links{web.in(engine), web.in(client)};
   compare("PageRank", [&](const Engine& on) { rank_pages(on, links[&on == &client ? 1 : 0], ranks); });
@@ -250,23 +246,23 @@ void race_server(const Engine& engine, const example::Web& web, const Shuffled& 
 // Four devices that share the budget.
 void count_bytes_on_four(const std::string& name, std::uint64_t budget, const example::Web& web, const Shuffled& data) {
   const Engine engine({.devices = {Device::open(name), Device::open(name), Device::open(name), Device::open(name)},
-                       .device_bytes = {budget / 4},
-                       .host_bytes = 8 * budget});
+                       .device_memory = {budget / 4},
+                       .host_memory = 8 * budget});
   const example::Sales sales(4 * budget);
   std::vector<float> ranks(web.pages());
   std::vector<std::uint64_t> keys(data.keys.size());
   std::vector<std::uint64_t> values(data.keys.size());
   const flow::SparseMatrix links = web.in(engine);
   const std::array to{span_of(keys), span_of(values)};
-  fmt::print("Four devices: bytes moved, over the data\n");
   for (const Scheduler scheduler : {Scheduler::planned, Scheduler::victream, Scheduler::victream_ready_only,
                                     Scheduler::data_aware, Scheduler::fifo}) {
-    const auto ratio = [&](const Report& report) { return report.bytes_moved / (4.0 * budget); };
-    fmt::print("  {:<20} PageRank {:.3f}, group-by {:.3f}, sort {:.3f}\n", to_string(scheduler),
-               ratio(rank_pages(engine, links, ranks, Part::whole, scheduler)),
-               ratio(run_pairs(engine, example::rank_customers(sales.in(engine)), to, scheduler)),
-               ratio(sort(engine, example::describe(data.keys), example::describe(data.positions), to, scheduler)));
-    std::fflush(stdout);
+    const auto count = [&](const char* job, const Report& run) {
+      report(fmt::format("Moved on four devices, by {}", to_string(scheduler)), job, "of the data",
+             {run.bytes_moved / (4.0 * budget)});
+    };
+    count("PageRank", rank_pages(engine, links, ranks, Part::whole, scheduler));
+    count("group-by", run_pairs(engine, example::rank_customers(sales.in(engine)), to, scheduler));
+    count("sort", sort(engine, example::describe(data.keys), example::describe(data.positions), to, scheduler));
   }
 }
 
@@ -283,22 +279,24 @@ void simulate_scaling(const std::string& name, std::uint64_t budget, const examp
   for (const std::size_t count : {1, 2, 4, 8}) {
     std::vector<Device> devices;
     while (devices.size() < count) devices.push_back(Device::open(name));
-    const Engine engine({.devices = devices, .device_bytes = {budget}, .host_bytes = 6 * budget});
+    const Engine engine({.devices = devices, .device_memory = {budget}, .host_memory = 6 * budget});
     const auto links = flow::SparseMatrix::from_rows(engine, {web.pages(), web.pages()}, example::describe(web.offsets),
                                                      inputs[2], inputs[3]);
-    const Report ranking = rank_pages(engine, links, ranks);
-    const Report sorting = sort(engine, inputs[0], inputs[1], outputs);
+    const auto expect = [&](const std::string& job, const Report& run) {
+      const std::string table = fmt::format("Simulated: {} GPUs", count);
+      report(table, job, "ms", {1e3 * run.expected_seconds});
+      report(table, job + ", moved", "GiB", {static_cast<double>(run.bytes_moved) / kGiB});
+    };
+    expect("PageRank", rank_pages(engine, links, ranks));
+    expect("sort", sort(engine, inputs[0], inputs[1], outputs));
     data.check(outputs, "the sort on several devices");
-    fmt::print("{} simulated GPUs: PageRank {:.0f} ms, {}; sort {:.0f} ms, {}\n", count, 1e3 * ranking.expected_seconds,
-               format_size(ranking.bytes_moved), 1e3 * sorting.expected_seconds, format_size(sorting.bytes_moved));
-    std::fflush(stdout);
   }
 }
 
 void run(const std::string& name, std::uint64_t budget, const std::set<std::string_view>& chosen) {
   const auto wanted = [&](std::string_view part) { return chosen.empty() || chosen.contains(part); };
   const Device device = Device::open(name);
-  const Engine engine({.devices = {device}, .device_bytes = {budget}, .host_bytes = 6 * budget});
+  const Engine engine({.devices = {device}, .device_memory = {budget}, .host_memory = 6 * budget});
   const example::Web web(4 * budget, 32);
   const Shuffled data(4 * budget);
   if (wanted("pagerank")) race_pagerank(engine, device, web);

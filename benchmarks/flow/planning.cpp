@@ -20,12 +20,12 @@ std::vector<flow::Array> untouched_inputs(const example::Workload& workload, con
   for (const Shape& shape : workload.shapes(bytes)) inputs.push_back(example::allocate(shape).in(engine));
   return inputs;
 }
-flow::Report plan(const example::Workload& workload, std::uint64_t tile_bytes, Scheduler scheduler) {
+flow::Report plan(const example::Workload& workload, std::uint64_t tile_size, Scheduler scheduler) {
   constexpr std::uint64_t kBudget = kGiB;
   const flow::Engine engine({.devices = {Device::open("cpu")},
-                             .device_bytes = {kBudget},
-                             .host_bytes = 4 * kBudget,
-                             .tile_bytes = tile_bytes});
+                             .device_memory = {kBudget},
+                             .host_memory = 4 * kBudget,
+                             .tile_size = tile_size});
   const std::vector<flow::Array> inputs = untouched_inputs(workload, engine, 4 * kBudget);
   flow::Report report;
   try {
@@ -39,17 +39,14 @@ flow::Report plan(const example::Workload& workload, std::uint64_t tile_bytes, S
   return report;
 }
 
-void time_planning(const example::Workload& workload, std::uint64_t tile_bytes) {
-  fmt::print("{:11}", workload.name);
+void time_planning(const example::Workload& workload, std::uint64_t tile_size) {
   for (const Scheduler scheduler : {Scheduler::planned, Scheduler::victream, Scheduler::fifo}) {
-    flow::Report report;
+    flow::Report planned;
     std::vector<double> seconds(3);
-    for (double& each : seconds) each = (report = plan(workload, tile_bytes, scheduler)).planning_seconds;
-    std::sort(seconds.begin(), seconds.end());
-    if (scheduler == Scheduler::planned) fmt::print("{:7} tasks", report.tasks);
-    fmt::print(", {} {:.2f} s", to_string(scheduler), seconds[1]);
+    for (double& each : seconds) each = (planned = plan(workload, tile_size, scheduler)).planning_seconds;
+    report(fmt::format("Planning {}, {} tasks", workload.name, planned.tasks), std::string(to_string(scheduler)), "s",
+           seconds);
   }
-  fmt::print("\n");
 }
 
 // With the data and budget of the GPU benchmark. A loop's runs are planned as one.
@@ -65,14 +62,14 @@ void simulate_scaling(const example::Workload& workload) {
     flow::Job job = flow::lower(std::array{result}, std::array{flow::Sink{flow::Access::direct}}, {}, machine,
                                 {kBudget, machine.host_capacity, 0, devices});
     job.settle({}, machine);
-    fmt::print("{:11}on {} simulated GPUs", workload.name, devices);
+    const std::string table = fmt::format("Simulated: {} on {} GPUs", workload.name, devices);
     for (const Scheduler scheduler : {Scheduler::planned, Scheduler::victream, Scheduler::victream_ready_only,
                                       Scheduler::data_aware, Scheduler::fifo}) {
-      const flow::Report report = describe(make_plan(job.graph, machine, scheduler), job.graph, machine);
-      fmt::print(", {} {:.0f} ms {:.2f} GiB", to_string(scheduler), 1e3 * report.expected_seconds,
-                 static_cast<double>(report.bytes_moved) / kGiB);
+      const flow::Report expected = describe(make_plan(job.graph, machine, scheduler), job.graph, machine);
+      const std::string name(to_string(scheduler));
+      report(table, name, "ms", {1e3 * expected.expected_seconds});
+      report(table, name + ", moved", "GiB", {static_cast<double>(expected.bytes_moved) / kGiB});
     }
-    fmt::print("\n");
   }
 }
 
@@ -84,7 +81,7 @@ std::uint64_t resident_bytes() {
 
 void watch_memory() {
   constexpr std::array kWeights{0.0, 0.25, 0.0, 0.25, 0.0, 0.25, 0.0, 0.25, 0.0};
-  const flow::Engine engine({.device_bytes = {8 * kMiB}, .host_bytes = 32 * kMiB});
+  const flow::Engine engine({.device_memory = {8 * kMiB}, .host_memory = 32 * kMiB});
   const example::Floats start = example::allocate({1500, 1500});
   example::fill_with_noise(start, 1);
   flow::Array plate = start.in(engine);
@@ -93,7 +90,8 @@ void watch_memory() {
     (void)engine.compute<float>(apply(flow::Function::absolute, next - plate).max());
     plate = next;
     if (step == 100 || step == 500 || step == 1000) {
-      fmt::print("{} after {} steps of a loop on {}\n", format_size(resident_bytes()), step, engine.devices().front());
+      report("Resident memory of a loop on " + engine.devices().front(), fmt::format("after {} steps", step), "MiB",
+             {static_cast<double>(resident_bytes()) / kMiB});
     }
   }
 }

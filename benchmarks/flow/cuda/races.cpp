@@ -161,16 +161,14 @@ void race_swapping(const Data& data, const flow::Engine& engine, double ratio, b
 
   const double compute = alone(data, inputs, Part::compute);
   const double transfers = alone(data, inputs, Part::transfers);
-  const double least = least_bytes(data, engine.budgets().device_bytes[0]);
-  fmt::print(
-      "{} at {}x: compute alone {:.3f} s, transfers alone {:.3f} s; planned takes {:.2f}x the larger, and expected "
-      "{:.3f} s\n",
-      data.workload.name, ratio, compute, transfers, rivals[0].median() / std::max(compute, transfers),
-      totals[0].expected);
-  for (std::size_t i = 0; i < rivals.size(); ++i) {
-    fmt::print("  {:26}{:7.3f} s ({:.3f} to {:.3f})", rivals[i].name, rivals[i].median(), rivals[i].seconds.front(),
-               rivals[i].seconds.back());
-    i < totals.size() ? fmt::print(", {:.3f}x the least bytes\n", totals[i].moved / least) : fmt::print("\n");
+  const double least = least_bytes(data, engine.budgets().device_memory[0]);
+  const std::string table = fmt::format("{}, {} times the budget", data.workload.name, ratio);
+  report_times(table, rivals, "ms");
+  report(table, "its kernels alone", "ms", {1e3 * compute});
+  report(table, "its transfers alone", "ms", {1e3 * transfers});
+  report(table, "expected", "ms", {1e3 * totals[0].expected});
+  for (std::size_t i = 0; i < totals.size(); ++i) {
+    report(table, rivals[i].name + ", moved", "of the least", {totals[i].moved / least});
   }
 }
 
@@ -182,18 +180,15 @@ void race_fitting(const Data& data, const flow::Engine& engine) {
   for (flow::Array& input : kept) input = input.keep();
   run(data.workload, kept, data.result.span());
   data.check("the engine");
-  std::vector<Rival> rivals{{"", [&] { plain.upload(), plain.compute(), plain.download(); }},
-                            {"", [&] { run(data.workload, inputs, data.result.span()); }},
-                            {"", plain.compute},
-                            {"", [&] { run(data.workload, kept, std::nullopt); }}};
+  std::vector<Rival> rivals{
+      {"plain CUDA, from and to the host", [&] { plain.upload(), plain.compute(), plain.download(); }},
+      {"from and to the host", [&] { run(data.workload, inputs, data.result.span()); }},
+      {"plain CUDA, all on the GPU", plain.compute},
+      {"all on the GPU", [&] { run(data.workload, kept, std::nullopt); }}};
   race(rivals, 5);
-  const double planning = run(data.workload, kept, std::nullopt).planning;
-  const auto ms = [&](std::size_t rival) { return 1e3 * rivals[rival].median(); };
-  fmt::print(
-      "{:14} from and to the host: {:7.1f} ms, plain CUDA {:7.1f} ({:.2f}x); all on the GPU: {:7.2f} ms, {:.2f} of "
-      "them planning, plain CUDA "
-      "{:7.2f} ({:.2f}x)\n",
-      data.workload.name, ms(1), ms(0), ms(1) / ms(0), ms(3), 1e3 * planning, ms(2), ms(3) / ms(2));
+  const std::string table = fmt::format("{}, within the budget", data.workload.name);
+  report_times(table, rivals, "ms");
+  report(table, "of that, planning", "ms", {1e3 * run(data.workload, kept, std::nullopt).planning});
 }
 
 // Inputs that pass through the host tier.
@@ -205,11 +200,12 @@ void race_staged(const flow::Engine& engine, std::uint64_t bytes) {
   const flow::Array file = engine.open(path);
   std::filesystem::remove(path);
   std::vector<Rival> rivals{
-      {"memory that is not pinned", [&] { (void)engine.compute<float>(floats.in(engine).sum()); }},
-      {"a cached file", [&] { (void)engine.compute<float>(file.sum()); }}};
+      {"sum of memory that is not pinned", [&] { (void)engine.compute<float>(floats.in(engine).sum()); }},
+      {"sum of a cached file", [&] { (void)engine.compute<float>(file.sum()); }}};
   race(rivals, 3);
-  for (const Rival& rival : rivals) fmt::print("sum of {}: {:.1f} GB/s\n", rival.name, bytes / rival.median() / 1e9);
-  fmt::print("saving to a file, synced: {:.1f} GB/s\n", bytes / saved.seconds / 1e9);
+  const std::string table = sized("Through the host tier", bytes);
+  report_rates(table, rivals, bytes);
+  report(table, "saving to a file, synced", "GB/s", {bytes / saved.seconds / 1e9});
 }
 
 void run_beyond(const Device& gpu) {
@@ -224,10 +220,11 @@ void run_beyond(const Device& gpu) {
   Totals totals;
   const double seconds = time([&] { totals = run(data.workload, inputs, data.result.span()); });
   data.check("the engine");
-  const std::uint64_t budget = engine.budgets().device_bytes[0];
-  fmt::print(
-      "logistic, {} in the default budget of {}: {:.2f} s, {:.2f}x its transfers alone, {:.3f}x the least bytes\n",
-      format_size(bytes), format_size(budget), seconds, seconds / transfers, totals.moved / least_bytes(data, budget));
+  const std::uint64_t budget = engine.budgets().device_memory[0];
+  const std::string table = fmt::format("logistic, {} in a budget of {}", format_size(bytes), format_size(budget));
+  report(table, "planned", "s", {seconds});
+  report(table, "its transfers alone", "s", {transfers});
+  report(table, "moved", "of the least", {totals.moved / least_bytes(data, budget)});
 }
 
 void run_all(const std::set<std::string>& words) {
@@ -240,12 +237,11 @@ void run_all(const std::set<std::string>& words) {
   const std::uint64_t budget =
       !words.empty() && std::isdigit(words.begin()->front()) != 0 ? parse_size(*words.begin()) : 2 * kGiB;
   const Device gpu = Device::open("cuda");
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
   fmt::print("{}, with a budget of {}\n", gpu.backend().model(), format_size(budget));
   if (every_part || has("swapping") || has("fitting")) {
     const std::unique_ptr<device::Arena> pinned = gpu.backend().make_arena(9 * budget, Memory::host);
     pinned->grow_to(9 * budget);
-    const flow::Engine capped({.devices = {gpu}, .device_bytes = {budget}});
+    const flow::Engine capped({.devices = {gpu}, .device_memory = {budget}});
     for (const Workload* workload : all) {
       for (const double ratio : {1.25, 2.0, 4.0}) {
         if ((every_part || has("swapping")) && (every_workload || has(workload->name)) && workload != &kFunctorBlur) {
@@ -259,7 +255,7 @@ void run_all(const std::set<std::string>& words) {
       }
     }
   }
-  if (every_part || has("staged")) race_staged(flow::Engine({.devices = {gpu}, .device_bytes = {budget}}), 2 * budget);
+  if (every_part || has("staged")) race_staged(flow::Engine({.devices = {gpu}, .device_memory = {budget}}), 2 * budget);
   if (has("beyond")) run_beyond(gpu);
 }
 

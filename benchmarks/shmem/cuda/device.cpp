@@ -81,13 +81,7 @@ struct Bench {
     }
     rivals.push_back({"staged MPI, device to device", [&] { stage_through_mpi(bytes); }});
     race(rivals, 5, bytes <= kMiB ? 100 : 5);
-    if (!origin) return;
-    fmt::print("{}: microseconds, median (range), and GB/s\n", format_size(bytes));
-    for (const Rival& rival : rivals) {
-      fmt::print("  {:<34}{:9.1f} ({:.1f} to {:.1f}){:10.2f}\n", rival.name, rival.median() * 1e6,
-                 rival.seconds.front() * 1e6, rival.seconds.back() * 1e6,
-                 static_cast<double>(bytes) / rival.median() / 1e9);
-    }
+    if (origin) report_times(sized(neighbours ? "Within a node" : "By the network", bytes), rivals, "us");
   }
 
   const bool origin = shmem_my_pe() == 0;

@@ -24,7 +24,12 @@ using Results = std::map<std::string, Digest>;
 class Contest {
  public:
   Contest(const Device& device, std::uint64_t size, Results& results)
-      : stream_(device), size_(size), input_(device, size), output_(device, size), results_(results) {
+      : stream_(device),
+        size_(size),
+        table_(sized("In the memory of " + device.name(), size)),
+        input_(device, size),
+        output_(device, size),
+        results_(results) {
     // Key stream is noise that every device can make quickly, and alike.
     const std::vector<std::byte> zeros(kMiB);
     const Span first = output_.span().subspan(0, kMiB);
@@ -37,7 +42,7 @@ class Contest {
   }
 
   void copy() {
-    report("copy of the same bytes", "GB/s", size_, [&] {
+    measure("copy of the same bytes", "GB/s", size_, [&] {
       stream_.copy(output_.span(), input_.span());
       stream_.synchronize();
     });
@@ -56,17 +61,17 @@ class Contest {
       filter.insert(output_.span());
     }
     const std::string title = fmt::format("Bloom, {}", format_size(filter.bits().size()));
-    report(title + ": insert", "billion/s", count, [&] { filter.insert(output_.span()); });
+    measure(title + ": insert", "billion/s", count, [&] { filter.insert(output_.span()); });
     agree("filter", filter.bits());
-    report(title + ": query", "billion/s", count, [&] { filter.query(input_.span(), answers); });
+    measure(title + ": query", "billion/s", count, [&] { filter.query(input_.span(), answers); });
     agree("answers", answers);
 
     std::vector<std::uint8_t> passed(count);
     stream_.copy({passed.data(), count, Memory::host}, answers);
     stream_.synchronize();
     const double load = static_cast<double>(kSets * count) * 32 / static_cast<double>(filter.bits().size());
-    fmt::print("  false positives: {:.4f}%, and {:.4f}% by the formula\n",
-               100.0 * std::count(passed.begin(), passed.end(), 1) / count, 100 * reference::false_positives(load));
+    report(table_, "false positives", "%", {100.0 * std::count(passed.begin(), passed.end(), 1) / count});
+    report(table_, "false positives by the formula", "%", {100 * reference::false_positives(load)});
   }
 
   void erasure(const std::string& title, Span input, Span output, std::uint64_t stripe) {
@@ -75,12 +80,12 @@ class Contest {
     for (unsigned i = 0; i < 14; ++i) stripes.push_back((i < 10 ? input : output).subspan(i % 10 * stripe, stripe));
     const std::vector<ConstSpan> data(stripes.begin(), stripes.begin() + 10);
     ReedSolomon code(stream_, 10, 4);
-    report(title + ": encode", "GB/s", 10 * stripe, [&] { code.encode(data, std::span(stripes).subspan(10)); });
+    measure(title + ": encode", "GB/s", 10 * stripe, [&] { code.encode(data, std::span(stripes).subspan(10)); });
     agree(title, output.subspan(0, 4 * stripe));
 
     const std::array<unsigned, 4> missing = {0, 3, 5, 9};
     for (unsigned i = 0; i < missing.size(); ++i) stripes[missing[i]] = output.subspan((4 + i) * stripe, stripe);
-    report(title + ": rebuild 4", "GB/s", 10 * stripe, [&] { code.rebuild(stripes, missing); });
+    measure(title + ": rebuild 4", "GB/s", 10 * stripe, [&] { code.rebuild(stripes, missing); });
     for (const unsigned index : missing) {
       if (hash(stripes[index]) != hash(data[index])) fail(Errc::damaged, "{} rebuilt the wrong bytes", title);
     }
@@ -95,10 +100,10 @@ class Contest {
     const std::uint64_t bytes = chunks.back().offset + chunks.back().size;
     const std::vector<CipherMessage> sealing = messages_of(chunks, plain, sealed);
     const std::vector<CipherMessage> opening = messages_of(chunks, sealed, plain);
-    report(title + ": seal", "GB/s", bytes, [&] { seal({3}, sealing); });
+    measure(title + ": seal", "GB/s", bytes, [&] { seal({3}, sealing); });
     agree(title, sealed);
     agree(title + ", tags", {tags_.data(), tags_.size() * sizeof(CipherTag), Memory::host});
-    report(title + ": open", "GB/s", bytes, [&] {
+    measure(title + ": open", "GB/s", bytes, [&] {
       if (!cipher_.open({3}, opening, tags_).empty()) fail(Errc::damaged, "{} failed their tags", title);
     });
     agree("input", plain);
@@ -116,7 +121,7 @@ class Contest {
     const Span input(bytes.data(), size_, Memory::host);
     const Span output(bytes.data() + size_, size_, Memory::host);
     stream_.copy(input, input_.span());
-    fmt::print(" {} from and to pageable host memory\n", format_size(size_));
+    table_ = sized("From and to pageable host memory, on " + stream_.device().name(), size_);
     erasure("10+4", input, output, aligned_stripe());
     cipher("gear chunks", cut(ChunkerKind::gear), input, output);
   }
@@ -142,13 +147,10 @@ class Contest {
     return messages;
   }
 
-  static void report(const std::string& title, const char* unit, std::uint64_t amount, std::function<void()> run) {
-    std::vector<Rival> alone{{title, std::move(run)}};
+  void measure(const std::string& name, const char* unit, std::uint64_t amount, std::function<void()> run) const {
+    std::vector<Rival> alone{{name, std::move(run)}};
     race(alone, 1, kTurns);
-    const double giga = static_cast<double>(amount) / 1e9;
-    fmt::print("  {:<36}{:9.2f} ({:.2f} to {:.2f}) {}\n", title, giga / alone[0].median(),
-               giga / alone[0].seconds.back(), giga / alone[0].seconds.front(), unit);
-    std::fflush(stdout);
+    report_rates(table_, alone, amount, unit);
   }
 
   std::vector<Chunk> cut(ChunkerKind kind, std::uint64_t size = 64 * kKiB) {
@@ -172,6 +174,7 @@ class Contest {
 
   Stream stream_;
   std::uint64_t size_;
+  std::string table_;
   Buffer input_;
   Buffer output_;
   Results& results_;
@@ -184,7 +187,6 @@ void run(std::uint64_t size, const std::string& only) {
   Results host_results;
   for (const DeviceInfo& info : list_devices().devices) {
     if (!only.empty() && info.name != only) continue;
-    fmt::print("{} ({}), {}: median of {} (range)\n", info.name, info.model, format_size(size), kTurns);
     const Device device = Device::open(info.name);
     Contest contest(device, size, results);
     contest.copy();

@@ -1,3 +1,0 @@
-add_executable(headrace_code_benchmarks codes.cpp)
-target_include_directories(headrace_code_benchmarks PRIVATE ..)
-target_link_libraries(headrace_code_benchmarks PRIVATE headrace_objects)
