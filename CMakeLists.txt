@@ -5,6 +5,7 @@ set(HEADRACE_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO f
 set(HEADRACE_MPI AUTO CACHE STRING "Build headrace-mpi and headrace-shmem: ON, OFF, or AUTO for wherever MPI is found")
 set(HEADRACE_OPENCL AUTO CACHE STRING "Build headrace-cl: ON, OFF, or AUTO for wherever OpenCL and MPI are found")
 set(HEADRACE_UCX AUTO CACHE STRING "Let headrace-shmem span nodes: ON, OFF, or AUTO for wherever UCX and MPI are found")
+option(HEADRACE_EVERY_GPU "Build machine code for Turing through Blackwell, not only for this machine's GPU" OFF)
 option(HEADRACE_PYTHON "Build the Python package, which needs nanobind" OFF)
 option(HEADRACE_TESTS "Build the tests, benchmarks and examples" OFF)
 option(HEADRACE_FUZZ "Build only the parsers, for libFuzzer, which needs Clang" OFF)
