@@ -11,6 +11,7 @@ target_sources(headrace_objects PRIVATE
   host/plane_coder.cpp
   host/planes.cpp
   host/planes_simd.cpp
+  host/rans_avx512.cpp
   host/rans_simd.cpp
   moves.cpp
   plane_coder.cpp

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/shares.hpp"
 #include "base/trace.hpp"
 #include "device/host/host.hpp"
 #include "kernels/host/planes.hpp"
@@ -24,10 +25,16 @@ class HostCoder final : public PlaneCoder {
       const TraceScope trace("encode");
       std::vector<std::byte*> places = {host.address(scratch)};
       for (const EncodeTask& task : tasks) places.push_back(places.back() + task.size);
-      host.workers().parallel_for(tasks.size(), [&](std::size_t i) {
-        const EncodeTask& task = tasks[i];
-        results_[i] = planes::encode({reach(host, task.chunk, task.size), task.size}, task.width,
-                                     reach(host, task.base, task.size), places[i]);
+      const auto chunk = [&](std::size_t i) { return reach(host, tasks[i].chunk, tasks[i].size); };
+      const auto base = [&](std::size_t i) { return reach(host, tasks[i].base, tasks[i].size); };
+      // A thread that knows its next chunk can fetch it meanwhile.
+      const std::size_t each = std::clamp<std::size_t>(tasks.size() / (4 * host.workers().size()), 1, 16);
+      in_shares(host.workers(), tasks.size(), each, [&](std::size_t i, std::size_t end) {
+        for (std::size_t next = i + 1; i < end; i = next++) {
+          results_[i] = planes::encode(
+              {chunk(i), tasks[i].size}, tasks[i].width, base(i), places[i],
+              next < end ? Lookahead(tasks[next].size, chunk(next), base(next), places[next]) : Lookahead());
+        }
       });
       std::vector<std::byte*> targets = {host.address(out)};
       for (const planes::Encoded& result : results_) targets.push_back(targets.back() + result.size);

@@ -53,10 +53,10 @@ std::uint32_t share_slots(const std::uint8_t* head, Counts& shares) {
 }
 
 // Codes the plane in its own place, and gives what the header is to say.
-std::uint32_t encode_plane(std::uint8_t* plane, std::uint32_t symbols) {
+std::uint32_t encode_plane(std::uint8_t* plane, std::uint32_t symbols, Lookahead& ahead) {
   Counts counts;
   Counts codes;
-  simd::weigh(plane, symbols, counts, codes);
+  simd::weigh(plane, symbols, counts, codes, ahead);
   if (counts[plane[0]] == symbols) return kConstantPlane;
   std::array<std::uint8_t, kBitmapSize + 256> head;
   std::uint8_t* code = &head[kBitmapSize];
@@ -76,14 +76,15 @@ std::uint32_t encode_plane(std::uint8_t* plane, std::uint32_t symbols) {
 
   States states;
   std::uint16_t* const end = scratch().words.data() + scratch().words.size();
-  const std::uint16_t* const words = simd::encode_symbols(plane, symbols, shares, states, end);
+  const std::uint16_t* const words = simd::encode_symbols(plane, symbols, shares, states, end, ahead);
   std::uint8_t* next = std::copy(head.data(), code, plane);
   std::memcpy(next, states.data(), kStatesSize);
   std::memcpy(next + kStatesSize, words, 2 * (end - words));
   return next + kStatesSize + 2 * (end - words) - plane;
 }
 
-bool decode_plane(const std::uint8_t* coded, std::uint32_t length, std::uint8_t* plane, std::uint32_t symbols) {
+bool decode_plane(const std::uint8_t* coded, std::uint32_t length, std::uint8_t* plane, std::uint32_t symbols,
+                  Lookahead& ahead) {
   if (length < kBitmapSize) return false;
   const std::uint32_t distinct = count_distinct(coded);
   const std::uint32_t head = kBitmapSize + distinct + kStatesSize;
@@ -93,13 +94,13 @@ bool decode_plane(const std::uint8_t* coded, std::uint32_t length, std::uint8_t*
   Scratch& memory = scratch();
   std::memcpy(memory.words.data(), coded + head, length - head);
   simd::decode_symbols(shares, load<States>(coded + head - kStatesSize), memory.words.data(), (length - head) / 2,
-                       memory.table.data(), plane, symbols);
+                       memory.table.data(), plane, symbols, ahead);
   return true;
 }
 
 }  // namespace
 
-Encoded encode(ByteView chunk, std::uint32_t width, const std::byte* base, std::byte* out) {
+Encoded encode(ByteView chunk, std::uint32_t width, const std::byte* base, std::byte* out, Lookahead next) {
   const auto size = static_cast<std::uint32_t>(chunk.size());
   const std::uint8_t* const bytes = as_symbols(chunk.data());
   const Guess alone = simd::guess_at(bytes, nullptr, size, width);
@@ -113,7 +114,7 @@ Encoded encode(ByteView chunk, std::uint32_t width, const std::byte* base, std::
   std::array<std::uint16_t, kWidest> stated{};
   std::uint32_t total = header_size(width);
   for (std::uint32_t plane = 0; plane < width; ++plane) {
-    stated[plane] = guess.promises(plane) ? encode_plane(planes + plane * symbols, symbols) : kRawPlane;
+    stated[plane] = guess.promises(plane) ? encode_plane(planes + plane * symbols, symbols, next) : kRawPlane;
     total += plane_size(stated[plane], symbols);
   }
   if (total >= size) {
@@ -137,6 +138,7 @@ bool decode(ByteView stored, const std::byte* base, std::span<std::byte> chunk) 
   const auto symbols = static_cast<std::uint32_t>(chunk.size() / width);
   std::array<const std::uint8_t*, kWidest> planes{};
   std::size_t position = header_size(width);
+  Lookahead ahead(chunk.size(), chunk.data(), base);
   for (std::uint32_t plane = 0; plane < width; ++plane) {
     const auto stated = load<std::uint16_t>(&stored[1 + 2 * plane]);
     if (plane_size(stated, symbols) > stored.size() - position) return false;
@@ -144,7 +146,7 @@ bool decode(ByteView stored, const std::byte* base, std::span<std::byte> chunk) 
     std::uint8_t* const decoded = scratch().planes.data() + plane * symbols;
     planes[plane] = stated == kRawPlane ? bytes : decoded;
     if (stated == kConstantPlane) std::fill_n(decoded, symbols, bytes[0]);
-    if (stated > kConstantPlane && !decode_plane(bytes, stated, decoded, symbols)) return false;
+    if (stated > kConstantPlane && !decode_plane(bytes, stated, decoded, symbols, ahead)) return false;
     position += plane_size(stated, symbols);
   }
   simd::join(planes, as_symbols(base), chunk.size(), width, reinterpret_cast<std::uint8_t*>(chunk.data()));

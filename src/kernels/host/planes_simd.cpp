@@ -26,10 +26,11 @@ HWY_INLINE void xor_bytes(const std::uint8_t* HWY_RESTRICT a, const std::uint8_t
 // Eight tables whatever the width, so that a run of one byte does not wait on one counter.
 template <bool kBased>
 void count_lines(const std::uint8_t* chunk, const std::uint8_t* base, std::uint32_t size, std::uint32_t width,
-                 std::uint32_t step, std::array<Counts, kWidest>& counts) {
+                 std::uint32_t step, std::array<Counts, kWidest>& counts, Lookahead& ahead) {
   counts = {};
   std::size_t line = 0;
   for (; line + kSampleLine <= size; line += step * kSampleLine) {
+    ahead.step();
 #pragma GCC unroll 16
     for (std::size_t i = 0; i < kSampleLine; i += 4) {
       auto word = load<std::uint32_t>(chunk + line + i);
@@ -75,9 +76,9 @@ void join_tile(const std::array<const std::uint8_t*, kWidest> planes, std::size_
 
 }  // namespace
 
-void weigh_plane(const std::uint8_t* plane, std::uint32_t symbols, Counts& counts, Counts& codes) {
+void weigh_plane(const std::uint8_t* plane, std::uint32_t symbols, Counts& counts, Counts& codes, Lookahead& ahead) {
   std::array<Counts, kWidest> tables;
-  count_lines<false>(plane, nullptr, symbols, 1, 1, tables);
+  count_lines<false>(plane, nullptr, symbols, 1, 1, tables, ahead);
   counts = tables[0];
   for (std::size_t symbol = 0; symbol < 256; ++symbol) codes[symbol] = weight_code(tables[0][symbol], symbols);
 }
@@ -90,7 +91,8 @@ std::uint32_t price(const Counts& shares, const Counts& counts) {
 
 Guess estimate(const std::uint8_t* chunk, const std::uint8_t* base, std::uint32_t size, std::uint32_t width) {
   std::array<Counts, kWidest> counts;
-  (base != nullptr ? count_lines<true> : count_lines<false>)(chunk, base, size, width, sample_step(size), counts);
+  Lookahead none;
+  (base != nullptr ? count_lines<true> : count_lines<false>)(chunk, base, size, width, sample_step(size), counts, none);
   std::uint32_t sampled = 0;
   for (const std::uint32_t count : counts[0]) sampled += count;
   Guess guess;
@@ -141,8 +143,8 @@ HWY_EXPORT(estimate);
 HWY_EXPORT(split_chunk);
 HWY_EXPORT(join_chunk);
 
-void weigh(const std::uint8_t* plane, std::uint32_t symbols, Counts& counts, Counts& codes) {
-  HWY_DYNAMIC_DISPATCH(weigh_plane)(plane, symbols, counts, codes);
+void weigh(const std::uint8_t* plane, std::uint32_t symbols, Counts& counts, Counts& codes, Lookahead& ahead) {
+  HWY_DYNAMIC_DISPATCH(weigh_plane)(plane, symbols, counts, codes, ahead);
 }
 
 std::uint32_t cost_with(const Counts& shares, const Counts& counts) {

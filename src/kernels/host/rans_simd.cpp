@@ -4,6 +4,7 @@
 #include <cfenv>
 
 #include "kernels/host/planes_simd.hpp"
+#include "kernels/host/rans_avx512.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/host/rans_simd.cpp"
@@ -89,7 +90,7 @@ HWY_INLINE Vector multiply_add(Vector a, Vector b, Vector c) {
 }  // namespace
 
 std::uint16_t* encode_rows(const std::uint8_t* plane, std::uint32_t symbols, const Counts& shares, States& states,
-                           std::uint16_t* words) {
+                           std::uint16_t* words, Lookahead& ahead) {
   states.fill(kLowestState);
   for (; symbols % kLanes != 0; --symbols) {
     std::uint32_t& state = states[(symbols - 1) % kLanes];
@@ -98,12 +99,16 @@ std::uint16_t* encode_rows(const std::uint8_t* plane, std::uint32_t symbols, con
     state = (state / (share & 0xffff) << kSlotBits) + state % (share & 0xffff) + (share >> 16);
   }
 
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
+  return avx512::encode_rows(plane, symbols, shares, states, words, ahead);
+#else
   const Tag tag;
   const hn::RebindToFloat<Tag> floats;
   Vector lanes[kVectors];  // NOLINT(modernize-avoid-c-arrays): vector types lose their alignment in a template.
   for (std::size_t v = 0; v < kVectors; ++v) lanes[v] = hn::BitCast(tag, hn::LoadU(kUnsigned, &states[v * kWide]));
   for (const std::uint8_t* row = plane + symbols; row != plane;) {
     row -= kLanes;
+    ahead.step();
     // Each step for all the vectors in turn, so that their waits overlap.
     Vector entries[kVectors];  // NOLINT(modernize-avoid-c-arrays): as above.
     Vector before[kVectors];   // NOLINT(modernize-avoid-c-arrays): as above.
@@ -121,11 +126,11 @@ std::uint16_t* encode_rows(const std::uint8_t* plane, std::uint32_t symbols, con
       // The quotient is below 2^19, so the float is within a fifth of it, and the nearest integer is right or over by
       // one.
       const auto reciprocal = hn::Div(hn::Set(floats, 1), hn::ConvertTo(floats, slots));
-      Vector quotient = nearest(hn::Mul(hn::ConvertTo(floats, state), reciprocal));
+      const Vector quotient = nearest(hn::Mul(hn::ConvertTo(floats, state), reciprocal));
       const Vector rest = multiply_add(quotient, hn::Neg(slots), state);
-      quotient = hn::Add(quotient, hn::BroadcastSignBit(rest));
+      const Vector excess = hn::And(hn::BroadcastSignBit(rest), hn::Sub(hn::Set(tag, kSlots), slots));
       lanes[v] =
-          multiply_add(quotient, hn::Sub(hn::Set(tag, kSlots), slots), hn::Add(state, shift_right<16>(entries[v])));
+          hn::Sub(hn::Add(hn::Add(hn::ShiftLeft<kSlotBits>(quotient), shift_right<16>(entries[v])), rest), excess);
     }
 #pragma GCC unroll 8
     for (std::size_t back = 1; back <= kVectors; ++back) {
@@ -138,10 +143,11 @@ std::uint16_t* encode_rows(const std::uint8_t* plane, std::uint32_t symbols, con
   for (std::size_t v = 0; v < kVectors; ++v)
     hn::StoreU(hn::BitCast(kUnsigned, lanes[v]), kUnsigned, &states[v * kWide]);
   return words;
+#endif
 }
 
 void decode_rows(const Counts& shares, const States& states, const std::uint16_t* words, std::uint32_t word_count,
-                 std::uint32_t* table, std::uint8_t* plane, std::uint32_t symbols) {
+                 std::uint32_t* table, std::uint8_t* plane, std::uint32_t symbols, Lookahead& ahead) {
   // For each slot: its symbol in 8 bits, then its place among that symbol's slots and their number in 12 each.
   const auto places = hn::ShiftLeft<8>(hn::Iota(kUnsigned, 0));
   for (std::uint32_t symbol = 0; symbol < 256; ++symbol) {
@@ -158,6 +164,7 @@ void decode_rows(const Counts& shares, const States& states, const std::uint16_t
   Vector lanes[kVectors];  // NOLINT(modernize-avoid-c-arrays): as above.
   for (std::size_t v = 0; v < kVectors; ++v) lanes[v] = hn::BitCast(tag, hn::LoadU(kUnsigned, &states[v * kWide]));
   for (; symbols >= kLanes; symbols -= kLanes, plane += kLanes, words = std::min(words, end)) {
+    ahead.step();
     // Each step for all the vectors in turn, so that their waits overlap.
     HWY_ALIGN States slots;
 #pragma GCC unroll 8
@@ -196,18 +203,18 @@ HWY_EXPORT(encode_rows);
 HWY_EXPORT(decode_rows);
 
 std::uint16_t* encode_symbols(const std::uint8_t* plane, std::uint32_t symbols, const Counts& shares, States& states,
-                              std::uint16_t* end) {
+                              std::uint16_t* end, Lookahead& ahead) {
   // Threads inherit the program's rounding mode.
   const int rounding = std::fegetround();
   std::fesetround(FE_TONEAREST);
-  std::uint16_t* const words = HWY_DYNAMIC_DISPATCH(encode_rows)(plane, symbols, shares, states, end);
+  std::uint16_t* const words = HWY_DYNAMIC_DISPATCH(encode_rows)(plane, symbols, shares, states, end, ahead);
   std::fesetround(rounding);
   return words;
 }
 
 void decode_symbols(const Counts& shares, const States& states, const std::uint16_t* words, std::uint32_t word_count,
-                    std::uint32_t* table, std::uint8_t* plane, std::uint32_t symbols) {
-  HWY_DYNAMIC_DISPATCH(decode_rows)(shares, states, words, word_count, table, plane, symbols);
+                    std::uint32_t* table, std::uint8_t* plane, std::uint32_t symbols, Lookahead& ahead) {
+  HWY_DYNAMIC_DISPATCH(decode_rows)(shares, states, words, word_count, table, plane, symbols, ahead);
 }
 
 }  // namespace headrace::planes::simd
