@@ -30,6 +30,7 @@ add_subdirectory(fuzz)
 add_subdirectory(kernels)
 add_subdirectory(store)
 target_link_libraries(headrace_tests PRIVATE headrace_test_support headrace_objects)
+# These mostly wait for their own threads, so the scripts run two for each core. Every other test counts as two.
 gtest_discover_tests(headrace_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
 add_custom_target(headrace_test_programs DEPENDS headrace_tests)
 
@@ -43,7 +44,7 @@ function(headrace_add_filtered_test name filter)
   endif()
   add_test(NAME ${name} COMMAND ${test_COMMAND} --gtest_filter=${filter})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "${test_ENVIRONMENT}" SKIP_RETURN_CODE 77 TIMEOUT 900)
+    ENVIRONMENT "${test_ENVIRONMENT}" PROCESSORS 2 SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
 if(HEADRACE_HAS_CUDA)
@@ -74,6 +75,6 @@ endif()
 foreach(file ${python_tests})
   string(REGEX REPLACE "(.*)/(.*)\\.py" "\\1.\\2" name ${file})
   add_test(NAME ${name} COMMAND Python::Interpreter -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${file})
-  set_tests_properties(${name} PROPERTIES LABELS python
+  set_tests_properties(${name} PROPERTIES LABELS python PROCESSORS 2
     ENVIRONMENT "HEADRACE=$<TARGET_FILE:headrace_command>;PYTHONPATH=${PROJECT_BINARY_DIR}/python" TIMEOUT 1800)
 endforeach()
