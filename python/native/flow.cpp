@@ -117,7 +117,7 @@ void bind_operators(nb::module_& module) {
     return flow::apply(function_named(name), left, right);
   });
   module.def("where", flow::where);
-  module.def("matmul", flow::matmul);
+  module.def("matmul", nb::overload_cast<const Lazy&, const Lazy&>(flow::matmul));
   module.def("map_tiles", map_tiles);
   module.def("apply_kernel",
              [](std::string_view name, const std::vector<Lazy>& inputs, flow::Edge edge, double constant) {
@@ -125,7 +125,7 @@ void bind_operators(nb::module_& module) {
              });
 }
 
-void bind_reports(nb::module_& module) {
+void bind_run_reports(nb::module_& module) {
   using flow::DeviceUse;
   using flow::Report;
   nb::class_<DeviceUse>(module, "DeviceUse")
@@ -180,7 +180,7 @@ flow::RunOptions make_run_options(const std::optional<std::string>& scheduler, n
 void bind_flow(nb::module_& module) {
   using Budget = std::optional<std::uint64_t>;
   bind_operators(module);
-  bind_reports(module);
+  bind_run_reports(module);
   nb::class_<EngineHandle>(module, "Engine")
       .def(
           "__init__",
