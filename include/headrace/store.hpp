@@ -104,7 +104,8 @@ struct Parity {
 struct Protection {
   bool encrypted = false;
   Parity parity;
-  // Trying a password takes 2 to this power of KiB, and time in proportion. From 10 to 20.
+  // Trying a password takes 2 to this power of KiB, and time in proportion. From 1 to 20; go below the default only
+  // where the password is a random key, which cannot be guessed at any speed.
   unsigned password_cost = 17;
 };
 

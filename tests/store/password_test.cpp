@@ -117,7 +117,7 @@ TEST_F(Passwords, WhatIsImpossibleCreatesNothing) {
                                        {false, {1, 0}},
                                        {false, {255, 2}},
                                        {false, {UINT32_MAX, 2}},
-                                       {true, {}, 9},
+                                       {true, {}, 0},
                                        {true, {}, 21}}) {
     EXPECT_EQ(failure_of([&] { open(disk_).init(protection); }), Errc::invalid_argument);
   }

@@ -19,9 +19,9 @@ Contents read_contents(const std::filesystem::path& folder);
 
 inline constexpr const char* kPassword = "open sesame";
 // With the cheapest password, since the tests open stores thousands of times.
-inline constexpr Protection kEncrypted{true, {}, 10};
+inline constexpr Protection kEncrypted{true, {}, 1};
 inline constexpr Protection kWithParity{false, {3, 2}};
-inline constexpr Protection kEncryptedWithParity{true, {3, 2}, 10};
+inline constexpr Protection kEncryptedWithParity{true, {3, 2}, 1};
 
 std::string name_protection(const testing::TestParamInfo<Protection>& info);
 #define TEST_EACH_PROTECTION(Suite)                                                                               \

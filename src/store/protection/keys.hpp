@@ -9,7 +9,7 @@
 namespace headrace::store {
 
 // scrypt's N is 2 to the power of the cost, and it takes a KiB for each.
-inline constexpr unsigned kLeastPasswordCost = 10;
+inline constexpr unsigned kLeastPasswordCost = 1;
 inline constexpr unsigned kMostPasswordCost = 20;
 
 // A store's random key, as its config keeps it.

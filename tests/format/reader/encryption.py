@@ -21,7 +21,7 @@ class LockedKey:
 
 def unlock(locked, password, parity):
     """The files key and the names key."""
-    require(10 <= locked.cost <= 20, "the cost is in range")
+    require(1 <= locked.cost <= 20, "the cost is in range")
     outer = Scrypt(locked.salt, length=32, n=2**locked.cost, r=8, p=1).derive(password)
     key = decrypt_block(outer, bytes(12), locked.key_and_tag, associated=bytes(parity or (0, 0)))
     return digest(b"files", key), digest(b"names", key)
