@@ -18,6 +18,12 @@ constexpr unsigned kAllLanes = 0xffffffff;
 constexpr unsigned kMessageThreads = 128;
 constexpr unsigned kMostErasingWarps = 4096;
 constexpr int kTermSize = sizeof(poly1305::Words);
+// Only the data centres' GPUs hold 32 blocks on a multiprocessor. All hold 16.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+constexpr unsigned kResidentPieces = 28;
+#else
+constexpr unsigned kResidentPieces = 16;
+#endif
 
 __global__ void __launch_bounds__(kMessageThreads) start_tags(const __grid_constant__ Ciphering job) {
   const unsigned index = blockIdx.x * kMessageThreads + threadIdx.x;
@@ -59,7 +65,7 @@ __device__ void add_lanes(const Number& mine, poly1305::Sum& sum) {
 
 // A block is one warp, since pieces differ in length and a larger one would wait for its longest.
 template <bool kOpens>
-__global__ void __launch_bounds__(tile::kLanes, 28) crypt_pieces(Ciphering job) {
+__global__ void __launch_bounds__(tile::kLanes, kResidentPieces) crypt_pieces(Ciphering job) {
   __shared__ tile::Writer writer;
   const unsigned owner = owner_of(job, blockIdx.x);
   const Envelope message = job.envelopes[owner];
