@@ -116,7 +116,7 @@ class HEADRACE_API Checkpoint {
 // order of the calls, which any thread may make. Streams and device arrays must be of this device.
 class HEADRACE_API Checkpointer {
  public:
-  // Takes its working memory now: on a GPU 512 MiB, or down to 1 MiB where little is free.
+  // Takes its working memory now: on a GPU up to 768 MiB, and down to 1 MiB where little is free.
   Checkpointer(const Store& store, const Device& device, const CheckpointerOptions& options = {});
   Checkpointer(Checkpointer&&) noexcept;
   Checkpointer& operator=(Checkpointer&&) noexcept;

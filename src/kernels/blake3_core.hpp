@@ -53,30 +53,32 @@ struct Mix {
 constexpr std::uint32_t rotate(std::uint32_t word, int bits) { return word >> bits | word << (32 - bits); }
 
 template <class M>
-[[gnu::always_inline]] constexpr void mix(Block& v, const Block& block) {
-  v[M::kA] += block[M::kX] + v[M::kB];
+[[gnu::always_inline]] constexpr void mix(Block& v, const Block& block, std::uint32_t one) {
+  v[M::kA] = v[M::kA] * one + block[M::kX] + v[M::kB];
   v[M::kD] = rotate(v[M::kD] ^ v[M::kA], 16);
   v[M::kC] += v[M::kD];
   v[M::kB] = rotate(v[M::kB] ^ v[M::kC], 12);
-  v[M::kA] += block[M::kY] + v[M::kB];
+  v[M::kA] = v[M::kA] * one + block[M::kY] + v[M::kB];
   v[M::kD] = rotate(v[M::kD] ^ v[M::kA], 8);
   v[M::kC] += v[M::kD];
   v[M::kB] = rotate(v[M::kB] ^ v[M::kC], 7);
 }
 
 template <std::size_t... kSteps>
-[[gnu::always_inline]] constexpr void mix_all(Block& v, const Block& block, std::index_sequence<kSteps...> /*steps*/) {
-  (mix<Mix<kSteps>>(v, block), ...);
+[[gnu::always_inline]] constexpr void mix_all(Block& v, const Block& block, std::uint32_t one,
+                                              std::index_sequence<kSteps...> /*steps*/) {
+  (mix<Mix<kSteps>>(v, block, one), ...);
 }
 
+// A GPU is faster with a `one` that its compiler cannot see through.
 [[gnu::always_inline]] constexpr Words compress(const Words& chain, const Block& block, std::uint64_t counter,
-                                                std::uint32_t size, std::uint32_t flags) {
+                                                std::uint32_t size, std::uint32_t flags, std::uint32_t one = 1) {
   constexpr Words kIv = iv();
   const auto low = static_cast<std::uint32_t>(counter);
   const auto high = static_cast<std::uint32_t>(counter >> 32);
   Block v = {chain[0], chain[1], chain[2], chain[3], chain[4], chain[5], chain[6], chain[7],
              kIv[0],   kIv[1],   kIv[2],   kIv[3],   low,      high,     size,     flags};
-  mix_all(v, block, std::make_index_sequence<kMixes>());
+  mix_all(v, block, one, std::make_index_sequence<kMixes>());
   return {v[0] ^ v[8], v[1] ^ v[9], v[2] ^ v[10], v[3] ^ v[11], v[4] ^ v[12], v[5] ^ v[13], v[6] ^ v[14], v[7] ^ v[15]};
 }
 

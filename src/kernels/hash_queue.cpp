@@ -27,7 +27,7 @@ HashQueue::HashQueue(Stream stream, const std::optional<Blake3Key>& key, std::fu
   running_.hasher = make(stream_);
 }
 
-// A GPU gets through a chunk in 70 ns, so this has to be quicker still. Fields are set in place, because copying a
+// A GPU gets through a chunk in 60 ns, so this has to be quicker still. Fields are set in place, because copying a
 // struct that was just put together stalls the CPU.
 void HashQueue::add(const ConstSpan& part, bool last) {
   if (part.empty() && !last) return;

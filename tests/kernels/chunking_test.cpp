@@ -1,3 +1,5 @@
+#include <map>
+
 #include "base/sizes.hpp"
 #include "kernels/cutter.hpp"
 #include "kernels/reference/reference.hpp"
@@ -104,6 +106,22 @@ TEST_P(ChunkerKernels, FindsALoneCandidateAtEverySeam) {
       std::copy(window.begin(), window.end(), &bytes[end - window.size()]);
       expect_reference(chunker, bytes, end % 3 == 0 ? 0 : end * 7 % 16);
     }
+  }
+}
+
+// The fast scans first estimate the top of the hash. One window in four billion has each of these tops.
+TEST_P(ChunkerKernels, HashesAtBothEdgesOfTheCandidates) {
+  Chunker chunker(stream());
+  const std::map<std::uint64_t, Bytes> edges = {{0xffffffff, random_bytes(71, 0x03a109fa7bd7c496)},
+                                                {0, random_bytes(65, 0x8173b4c8060b1e95)},
+                                                {0xffff, random_bytes(72, 0xe0d51eeae3958351)},
+                                                {0x10000, random_bytes(72, 0xba63de4042a44754)}};
+  for (const auto& [top, window] : edges) {
+    std::uint64_t hash = 0;
+    for (const std::byte byte : window) hash = 2 * hash + xet::kGear[std::to_integer<std::size_t>(byte)];
+    ASSERT_EQ(hash >> 32, top);
+    // An odd period brings it to every place in a lane.
+    expect_reference(chunker, repeated(joined({Bytes(9001 - window.size()), window}), 64), 0);
   }
 }
 

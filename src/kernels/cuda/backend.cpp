@@ -1,6 +1,7 @@
 #include "kernels/backend.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "base/sizes.hpp"
@@ -23,7 +24,7 @@ class CudaScanner final : public Scanner {
 
   void start(ConstSpan bytes, std::uint64_t position) override {
     // A scan that nobody asked about may still be writing the lists.
-    wait();
+    scanned_.wait();
     const auto skew = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(bytes.data()) % 16);
     const auto end = static_cast<std::uint32_t>(skew + bytes.size());
     const auto tiles = static_cast<std::uint32_t>(divide_up(end, kTile));
@@ -33,24 +34,42 @@ class CudaScanner final : public Scanner {
     position_ = position;
     launch(scan_);
     scanned_ = stream_.record();
+    next_ = nullptr;
   }
 
   std::uint64_t first_candidate(std::uint64_t from, std::uint64_t to) override {
-    wait();
-    const std::uint64_t end = to + scan_.begin;
-    for (std::uint64_t at = from + scan_.begin; at < end; at = (at / kTile + 1) * kTile) {
-      const auto tile = static_cast<std::uint32_t>(at / kTile);
-      const std::uint64_t offset = first_in_tile(tile, at % kTile);
-      if (offset < kTile) return std::min(std::uint64_t{tile} * kTile + offset, end) - scan_.begin;
+    if (next_ == nullptr) gather();
+    from += scan_.begin;
+    for (;; ++next_) {
+      if (*next_ / 2 < from) continue;
+      const std::uint64_t found = *next_ % 2 == 0 ? *next_ / 2 : first_in_dense_tile(*next_ / 2 / kTile, from);
+      if (found <= *next_ / 2) return std::min(found - scan_.begin, to);
     }
-    return to;
   }
 
  private:
   // Dense candidates come from repetitive data, so the tiles that follow are likely to be dense too.
   static constexpr std::uint32_t kDenseTiles = 1024;
 
-  void wait() { std::exchange(scanned_, {}).wait(); }
+  // The host has only 60 ns for a chunk, and would mispredict a branch on each tile's count. So every list is copied
+  // whole, and the next overwrites what it did not use.
+  void gather() {
+    scanned_.wait();
+    constexpr std::uint32_t kListed = cuda::TileCandidates::kListed;
+    marks_.resize(std::max(marks_.size(), std::size_t{scan_.tiles} * kListed + 1));
+    std::uint32_t* mark = marks_.data();
+    for (std::uint32_t tile = 0; tile < scan_.tiles; ++tile) {
+      const auto list = std::bit_cast<std::array<std::uint16_t, kListed + 1>>(lists_[tile]);
+      if (list.back() > kListed) [[unlikely]] {
+        *mark++ = 2 * (tile + 1) * kTile - 1;
+        continue;
+      }
+      for (std::size_t i = 0; i < list.size(); ++i) mark[i] = 2 * (tile * kTile + list[i]);
+      mark += list.back();
+    }
+    *mark = UINT32_MAX - 1;
+    next_ = marks_.data();
+  }
 
   void launch(const cuda::Scan& scan) const {
     if (options_.kind == ChunkerKind::gear) return cuda::scan_gear(stream_, scan);
@@ -58,14 +77,8 @@ class CudaScanner final : public Scanner {
     cuda::scan_windows(stream_, scan, options_.window, scan.begin + skipped);
   }
 
-  // kTile where there is none.
-  std::uint64_t first_in_tile(std::uint32_t tile, std::uint64_t from) {
-    const cuda::TileCandidates& list = lists_[tile];
-    for (std::uint32_t i = 0; i < std::min<std::uint32_t>(list.count, list.offsets.size()); ++i) {
-      if (list.offsets[i] >= from) return list.offsets[i];
-    }
-    if (list.count <= list.offsets.size()) return kTile;
-
+  // The tile's end where there is none.
+  std::uint64_t first_in_dense_tile(std::uint32_t tile, std::uint64_t from) {
     if (tile >= dense_.first_tile + dense_.tiles) {
       dense_ = scan_;
       dense_.first_tile = tile;
@@ -76,7 +89,9 @@ class CudaScanner final : public Scanner {
       launch(dense_);
       stream_.synchronize();
     }
-    return first_set_bit(&bitmap_[std::size_t{tile - dense_.first_tile} * kTile / 64], from, kTile);
+    const std::uint64_t origin = std::uint64_t{dense_.first_tile} * kTile;
+    const std::uint64_t begin = std::uint64_t{tile} * kTile;
+    return origin + first_set_bit(bitmap_.data(), std::max(from, begin) - origin, begin + kTile - origin);
   }
 
   Stream stream_;
@@ -87,6 +102,9 @@ class CudaScanner final : public Scanner {
   device::Pinned<cuda::TileCandidates> lists_;
   device::Pinned<std::uint64_t> bitmap_;
   Event scanned_;
+  // In order: twice the offset of each listed candidate, and for each dense tile twice its last offset plus one.
+  std::vector<std::uint32_t> marks_;
+  const std::uint32_t* next_ = nullptr;  // Null until they are gathered.
 };
 
 class CudaHasher final : public SubtreeHasher {

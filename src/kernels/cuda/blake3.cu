@@ -2,13 +2,16 @@
 
 #include "base/sizes.hpp"
 #include "device/cuda/launch.hpp"
+#include "device/cuda/warp.cuh"
 #include "kernels/cuda/kernels.hpp"
 #include "kernels/cuda/load.cuh"
 
 namespace headrace::kernels::cuda {
 namespace {
 
+namespace warp = device::warp;
 using blake3::Words;
+using warp::kAllLanes;
 
 constexpr int kLeafThreads = 128;
 constexpr int kFoldThreads = 128;
@@ -51,8 +54,8 @@ __global__ void __launch_bounds__(kLeafThreads) hash_leaves(Hashing job) {
 #pragma unroll 1
   do {
     load_next_block(loads, base, offset, end);
-    chain =
-        blake3::compress(chain, realign(loads, skew), counter, min(left, 64), left <= 64 ? flags | last_flags : flags);
+    chain = blake3::compress(chain, realign(loads, skew), counter, min(left, 64),
+                             left <= 64 ? flags | last_flags : flags, warp::unseen_one());
     flags = job.mode.flags;
     offset += 64;
     left -= 64;
@@ -62,7 +65,7 @@ __global__ void __launch_bounds__(kLeafThreads) hash_leaves(Hashing job) {
 
 // A parent takes the place of its left child, so a value without a partner is already where the next level wants it.
 __global__ void __launch_bounds__(kFoldThreads) fold_subtrees(Hashing job) {
-  const unsigned lane = threadIdx.x % 32;
+  const unsigned lane = warp::lane();
   const unsigned index = blockIdx.x * kFoldSubtrees + lane;
   // In every warp, lane i speaks for the block's i-th subtree.
   const bool speaks = lane < kFoldSubtrees && index < job.subtree_count;
@@ -70,22 +73,18 @@ __global__ void __launch_bounds__(kFoldThreads) fold_subtrees(Hashing job) {
   const bool root = speaks && job.subtrees[index].root();
   unsigned nodes = speaks ? job.subtrees[index].leaves() : 0;
 
-  for (unsigned stride = 1; __any_sync(0xffffffff, nodes > 1); stride *= 2, nodes -= nodes / 2) {
-    unsigned pairs_through = nodes / 2;
-    for (unsigned distance = 1; distance < 32; distance *= 2) {
-      const unsigned earlier = __shfl_up_sync(0xffffffff, pairs_through, distance);
-      if (lane >= distance) pairs_through += earlier;
-    }
-    const unsigned pairs = __shfl_sync(0xffffffff, pairs_through, 31);
-    const unsigned roots = __ballot_sync(0xffffffff, root && nodes == 2);
+  for (unsigned stride = 1; __any_sync(kAllLanes, nodes > 1); stride *= 2, nodes -= nodes / 2) {
+    const unsigned pairs_through = warp::running_sum(nodes / 2);
+    const unsigned pairs = __shfl_sync(kAllLanes, pairs_through, 31);
+    const unsigned roots = __ballot_sync(kAllLanes, root && nodes == 2);
 
     for (unsigned pair = threadIdx.x; pair - lane < pairs; pair += kFoldThreads) {
       int owner = 0;
       for (int jump = kFoldSubtrees / 2; jump > 0; jump /= 2) {
-        if (__shfl_sync(0xffffffff, pairs_through, owner + jump - 1) <= pair) owner += jump;
+        if (__shfl_sync(kAllLanes, pairs_through, owner + jump - 1) <= pair) owner += jump;
       }
-      const unsigned first_pair = __shfl_sync(0xffffffff, pairs_through - nodes / 2, owner);
-      const unsigned left = __shfl_sync(0xffffffff, first_leaf, owner) + (pair - first_pair) * 2 * stride;
+      const unsigned first_pair = __shfl_sync(kAllLanes, pairs_through - nodes / 2, owner);
+      const unsigned left = __shfl_sync(kAllLanes, first_leaf, owner) + (pair - first_pair) * 2 * stride;
       if (pair >= pairs) continue;
       Words* value = job.scratch + left;
       store_value(value,
@@ -94,7 +93,7 @@ __global__ void __launch_bounds__(kFoldThreads) fold_subtrees(Hashing job) {
     __syncthreads();
   }
   // Half a value for each lane, so that they cross the link in one write.
-  const unsigned first = __shfl_sync(0xffffffff, first_leaf, static_cast<int>(lane / 2));
+  const unsigned first = __shfl_sync(kAllLanes, first_leaf, static_cast<int>(lane / 2));
   if (const unsigned subtree = blockIdx.x * kFoldSubtrees + lane / 2; threadIdx.x < 32 && subtree < job.subtree_count) {
     reinterpret_cast<uint4*>(job.values + subtree)[lane % 2] =
         reinterpret_cast<const uint4*>(job.scratch + first)[lane % 2];

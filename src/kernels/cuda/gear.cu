@@ -4,6 +4,7 @@
 
 #include "base/sizes.hpp"
 #include "device/cuda/launch.hpp"
+#include "device/cuda/warp.cuh"
 #include "kernels/cuda/kernels.hpp"
 #include "kernels/cuda/load.cuh"
 #include "kernels/xet.hpp"
@@ -11,7 +12,9 @@
 namespace headrace::kernels::cuda {
 namespace {
 
-constexpr unsigned kAllLanes = 0xffffffff;
+namespace warp = device::warp;
+using warp::kAllLanes;
+
 constexpr int kThreads = 256;
 constexpr int kLaneBytes = 32;
 constexpr int kStep = 32 * kLaneBytes;
@@ -22,19 +25,30 @@ __device__ const std::array<std::uint64_t, 256> kGear = xet::kGear;
 
 using LaneBytes = std::array<std::uint32_t, kLaneBytes / 4>;
 
-__device__ __forceinline__ LaneBytes load_lane(const Scan& scan, int offset) {
+// Eight lanes load at once. Four of them take their second half first, so that no two meet in one bank of the cache.
+__device__ __forceinline__ bool swaps_halves() { return (threadIdx.x & 4) != 0; }
+
+__device__ __forceinline__ LaneBytes load_halves(const Scan& scan, int offset) {
   const int begin = static_cast<int>(scan.begin);
   const int end = static_cast<int>(scan.end);
+  const int first = swaps_halves() ? 16 : 0;
   uint4 a;
   uint4 b;
   if (offset >= begin && offset + kLaneBytes <= end) {
-    a = __ldg(reinterpret_cast<const uint4*>(scan.base + offset));
-    b = __ldg(reinterpret_cast<const uint4*>(scan.base + offset) + 1);
+    a = __ldg(reinterpret_cast<const uint4*>(scan.base + offset + first));
+    b = __ldg(reinterpret_cast<const uint4*>(scan.base + offset + (16 - first)));
   } else {
-    a = load_within(scan.base, offset, begin, end);
-    b = load_within(scan.base, offset + 16, begin, end);
+    a = load_within(scan.base, offset + first, begin, end);
+    b = load_within(scan.base, offset + 16 - first, begin, end);
   }
   return {a.x, a.y, a.z, a.w, b.x, b.y, b.z, b.w};
+}
+
+__device__ __forceinline__ LaneBytes in_order(const LaneBytes& halves) {
+  LaneBytes bytes;
+#pragma unroll
+  for (std::size_t i = 0; i < kLaneBytes / 4; ++i) bytes[i] = swaps_halves() ? halves[i ^ 4] : halves[i];
+  return bytes;
 }
 
 // One dot product picks the byte, scales it and adds the offset of the lane's copy.
@@ -42,6 +56,19 @@ __device__ __forceinline__ std::uint64_t look_up(const std::uint64_t* table, uns
                                                  int i) {
   const unsigned offset = __dp4a(bytes[i / 4], (kCopies * 8U) << (i % 4 * 8), copy * 8);
   return *reinterpret_cast<const std::uint64_t*>(reinterpret_cast<const char*>(table) + offset);
+}
+
+// The hash of the window that ends before `offset`, of which each lane takes two bytes.
+__device__ __forceinline__ std::uint64_t hash_before(const Scan& scan, const std::uint64_t* table, unsigned copy,
+                                                     int offset) {
+  std::uint64_t hash = 0;
+#pragma unroll
+  for (unsigned age = warp::lane(); age < xet::kWindow; age += 32) {
+    const int at = offset - 1 - static_cast<int>(age);
+    if (at < static_cast<int>(scan.begin)) continue;
+    hash += table[std::to_integer<unsigned>(scan.base[at]) * kCopies + copy] << age;
+  }
+  return warp::sum(hash);
 }
 
 // What the lane to the left holds. The first lane gets what the last held a step earlier.
@@ -61,26 +88,39 @@ __device__ __noinline__ std::uint32_t exact_candidates(const std::uint64_t* tabl
   return found;
 }
 
+// False for most lanes that have no candidate. It adds only top halves, and shifts `before` once for eight bytes, which
+// leaves the rest to the multiplier. Rounding up makes a sum too high by at most the last factor.
+__device__ __forceinline__ bool may_have_candidate(const std::array<std::uint32_t, kLaneBytes>& tops,
+                                                   std::uint64_t before) {
+  std::uint32_t least = 0xffffffff;
+#pragma unroll
+  for (int i = 0; i < kLaneBytes; ++i) {
+    const std::uint32_t rounded = static_cast<std::uint32_t>(before << (i / 8 * 8 + 1) >> 32) + 1;
+    least = min(least, tops[i] + rounded * (1U << i % 8));
+  }
+  return least < (xet::kCandidateBelow >> 32) + 128;
+}
+
 __global__ void __launch_bounds__(kThreads, 4) scan_tiles(Scan scan) {
   __shared__ std::array<std::uint64_t, 256 * kCopies> table;
   for (unsigned i = threadIdx.x; i < table.size(); i += kThreads) table[i] = kGear[i / kCopies];
   __syncthreads();
 
-  const unsigned lane = threadIdx.x % 32;
+  const unsigned lane = warp::lane();
   const unsigned copy = lane % kCopies;
   const unsigned tile = (blockIdx.x * kThreads + threadIdx.x) / 32;
   if (tile >= scan.tiles) return;
-  const int origin = static_cast<int>((scan.first_tile + tile) * kTile + lane * kLaneBytes);
+  const int start = static_cast<int>((scan.first_tile + tile) * kTile);
+  const int origin = start + static_cast<int>(lane) * kLaneBytes;
 
   unsigned count = 0;
   unsigned listed = 0;  // Lane i keeps the tile's i-th candidate.
-  std::uint32_t earlier_low = 0;
-  std::uint64_t earlier_hash = 0;
-  LaneBytes next = load_lane(scan, origin - kStep);
-  // The step before the tile only warms the hash up.
-  for (int step = -kStep; step < static_cast<int>(kTile); step += kStep) {
-    const LaneBytes bytes = next;
-    if (step + kStep < static_cast<int>(kTile)) next = load_lane(scan, origin + step + kStep);
+  LaneBytes next = load_halves(scan, origin);
+  std::uint64_t earlier = hash_before(scan, table.data(), copy, start);
+#pragma unroll 1
+  for (int step = 0; step < static_cast<int>(kTile); step += kStep) {
+    const LaneBytes bytes = in_order(next);
+    if (step + kStep < static_cast<int>(kTile)) next = load_halves(scan, origin + step + kStep);
 
     std::array<std::uint32_t, kLaneBytes> tops;
     std::uint64_t own = 0;
@@ -89,21 +129,12 @@ __global__ void __launch_bounds__(kThreads, 4) scan_tiles(Scan scan) {
       own = 2 * own + look_up(table.data(), copy, bytes, i);
       tops[i] = static_cast<std::uint32_t>(own >> 32);
     }
-    const auto low = static_cast<std::uint32_t>(own);
-    const std::uint64_t hash = own + (std::uint64_t{from_left(low, earlier_low, lane)} << 32);
-    const std::uint64_t before = from_left(hash, earlier_hash, lane);
-    earlier_low = low;
-    earlier_hash = hash;
-    if (step < 0) continue;
-
-    // Only top halves are added, and a carry is assumed, so this is at most 1 too high.
-    std::uint32_t least = 0xffffffff;
-#pragma unroll
-    for (int i = 0; i < kLaneBytes; ++i) {
-      least = min(least, tops[i] + static_cast<std::uint32_t>(before << (i + 1) >> 32) + 1);
-    }
+    const std::uint32_t left = from_left(static_cast<std::uint32_t>(own), static_cast<std::uint32_t>(earlier), lane);
+    const std::uint64_t hash = own + (std::uint64_t{left} << 32);
+    const std::uint64_t before = from_left(hash, earlier, lane);
+    earlier = hash;
     const std::uint32_t found =
-        least <= xet::kCandidateBelow >> 32 ? exact_candidates(table.data(), copy, bytes, before) : 0;
+        may_have_candidate(tops, before) ? exact_candidates(table.data(), copy, bytes, before) : 0;
 
     if (scan.bitmap != nullptr) {
       scan.bitmap[(tile * kTile + step) / 32 + lane] = found;

@@ -4,13 +4,15 @@
 
 #include <cuda_runtime.h>
 
+#include "device/cuda/warp.cuh"
 #include "kernels/planes.hpp"
 
 // What the encoder and the decoder share. A warp works on one plane, and there each lane speaks for eight symbols: the
 // bits of one byte of the bitmap.
 namespace headrace::kernels::cuda {
 
-inline constexpr unsigned kWarp = 0xffffffff;
+namespace warp = device::warp;
+using warp::kAllLanes;
 
 using Unit = std::array<std::uint32_t, 4>;
 
@@ -39,29 +41,15 @@ __device__ inline void xor_base(Unit& unit, const std::byte* base, unsigned offs
   for (int i = 0; i < 4; ++i) unit[i] ^= other[i];
 }
 
-__device__ inline unsigned lane_id() { return threadIdx.x % 32; }
-__device__ inline unsigned count_below(unsigned set) { return __popc(set & ((1U << lane_id()) - 1)); }
-
-__device__ inline unsigned warp_sum(unsigned value) {
-  for (int distance = 16; distance > 0; distance /= 2) value += __shfl_xor_sync(kWarp, value, distance);
-  return value;
-}
-
-__device__ inline unsigned sum_below(unsigned value) {
-  unsigned sum = value;
-  for (unsigned distance = 1; distance < 32; distance *= 2) {
-    const unsigned earlier = __shfl_up_sync(kWarp, sum, distance);
-    if (lane_id() >= distance) sum += earlier;
-  }
-  return sum - value;
-}
+__device__ inline unsigned count_below(unsigned set) { return __popc(set & ((1U << warp::lane()) - 1)); }
+__device__ inline unsigned sum_below(unsigned value) { return warp::running_sum(value) - value; }
 
 // For each of the lane's symbols: its number of slots, then its first slot, in 16 bits each. An absent one has code 0.
 __device__ inline std::array<unsigned, 8> share_slots(unsigned present, const std::array<unsigned, 8>& codes) {
   unsigned weight = 0;
 #pragma unroll
   for (int i = 0; i < 8; ++i) weight += planes::weight_of(codes[i]);
-  const planes::Spread spread(warp_sum(__popc(present)), warp_sum(weight));
+  const planes::Spread spread(warp::sum(__popc(present)), warp::sum(weight));
   unsigned below = sum_below(__popc(present));
   unsigned weight_below = sum_below(weight);
   std::array<unsigned, 8> shares;

@@ -39,12 +39,12 @@ class PlaneReader {
   __device__ __forceinline__ void read(std::uint8_t* out, unsigned count) {
     if (stated_ > kConstantPlane) {
 #pragma unroll 4
-      for (unsigned row = 0; row < count; row += kLanes) out[row + lane_id()] = decode_row();
+      for (unsigned row = 0; row < count; row += kLanes) out[row + warp::lane()] = decode_row();
       return;
     }
     const unsigned step = stated_ == kRawPlane ? 1 : 0;
 #pragma unroll 16
-    for (unsigned i = lane_id(); i < count; i += kLanes) out[i] = byte_at(position_ + i * step);
+    for (unsigned i = warp::lane(); i < count; i += kLanes) out[i] = byte_at(position_ + i * step);
     position_ += count * step;
   }
 
@@ -53,29 +53,29 @@ class PlaneReader {
   __device__ unsigned word_at(unsigned offset) const { return byte_at(offset) | byte_at(offset + 1) << 8; }
 
   __device__ void read_table() {
-    const unsigned present = byte_at(position_ + lane_id());
+    const unsigned present = byte_at(position_ + warp::lane());
     unsigned next = position_ + kBitmapSize + sum_below(__popc(present));
     std::array<unsigned, 8> codes;
 #pragma unroll
     for (int i = 0; i < 8; ++i) codes[i] = (present >> i & 1) != 0 ? byte_at(next++) : 0;
     const std::array<unsigned, 8> shares = share_slots(present, codes);
 #pragma unroll
-    for (int i = 0; i < 8; ++i) table_.shares[8 * lane_id() + i] = shares[i];
-    for (unsigned owners = __ballot_sync(kWarp, present != 0); owners != 0; owners &= owners - 1) {
+    for (int i = 0; i < 8; ++i) table_.shares[8 * warp::lane() + i] = shares[i];
+    for (unsigned owners = __ballot_sync(kAllLanes, present != 0); owners != 0; owners &= owners - 1) {
       const int owner = __ffs(static_cast<int>(owners)) - 1;
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
-        const unsigned share = __shfl_sync(kWarp, shares[i], owner);
+        const unsigned share = __shfl_sync(kAllLanes, shares[i], owner);
 #pragma unroll 1
-        for (unsigned slot = lane_id(); slot < (share & 0xffff); slot += 32)
+        for (unsigned slot = warp::lane(); slot < (share & 0xffff); slot += 32)
           table_.symbols[(share >> 16) + slot] = 8 * owner + i;
       }
     }
     __syncwarp();
 
-    position_ = __shfl_sync(kWarp, next, 31);
-    state_ = word_at(position_ + 4 * lane_id()) | word_at(position_ + 4 * lane_id() + 2) << 16;
-    position_ += kStatesSize + 2 * lane_id();
+    position_ = __shfl_sync(kAllLanes, next, 31);
+    state_ = word_at(position_ + 4 * warp::lane()) | word_at(position_ + 4 * warp::lane() + 2) << 16;
+    position_ += kStatesSize + 2 * warp::lane();
     fetch();
     slide();
     slide();
@@ -101,9 +101,9 @@ class PlaneReader {
     const unsigned share = table_.shares[symbol];
     state_ = (state_ >> kSlotBits) * (share & 0xffff) + slot - (share >> 16);
     const bool low = state_ < kLowestState;
-    const unsigned set = __ballot_sync(kWarp, low);
+    const unsigned set = __ballot_sync(kAllLanes, low);
     const unsigned index = used_ + count_below(set);
-    const unsigned pair = __shfl_sync(kWarp, window_, static_cast<int>(index % 32));
+    const unsigned pair = __shfl_sync(kAllLanes, window_, static_cast<int>(index % 32));
     if (low) state_ = state_ << 16 | (index < 32 ? pair & 0xffff : pair >> 16);
     used_ += __popc(set);
     if (used_ >= 32) {

@@ -71,17 +71,17 @@ __device__ __noinline__ void count(const EncodeTask& task, bool delta, unsigned 
 __device__ Guess guess_at(const EncodeTask& task, bool delta, Counts* counts) {
   count(task, delta, sample_step(task.size), UINT32_MAX, counts);
   unsigned sampled = 0;
-  for (unsigned symbol = lane_id(); symbol < 256; symbol += 32) sampled += counts[0][symbol];
-  sampled = warp_sum(sampled);
+  for (unsigned symbol = warp::lane(); symbol < 256; symbol += 32) sampled += counts[0][symbol];
+  sampled = warp::sum(sampled);
   Guess guess;
   for (unsigned plane = 0; plane < task.width; ++plane) {
     unsigned cost = 0;
     unsigned distinct = 0;
-    for (unsigned symbol = lane_id(); symbol < 256; symbol += 32) {
+    for (unsigned symbol = warp::lane(); symbol < 256; symbol += 32) {
       cost += cost_of(counts[plane][symbol], counts[plane][symbol], sampled);
       distinct += counts[plane][symbol] != 0 ? 1 : 0;
     }
-    guess.add(plane, warp_sum(cost), warp_sum(distinct), sampled, task.size / task.width);
+    guess.add(plane, warp::sum(cost), warp::sum(distinct), sampled, task.size / task.width);
   }
   return guess;
 }
@@ -89,7 +89,7 @@ __device__ Guess guess_at(const EncodeTask& task, bool delta, Counts* counts) {
 __device__ __forceinline__ void put_symbol(unsigned& state, uint2 entry, std::uint16_t*& words) {
   const unsigned slots = entry.x & 0xffff;
   const bool full = state >> kFullShift >= slots;
-  const unsigned set = __ballot_sync(kWarp, full);
+  const unsigned set = __ballot_sync(kAllLanes, full);
   words -= __popc(set);
   if (full) {
     words[count_below(set)] = static_cast<std::uint16_t>(state);
@@ -104,14 +104,14 @@ __device__ unsigned encode_symbols(const Plane& plane, const Table& table, std::
   unsigned state = kLowestState;
   int row = static_cast<int>(plane.symbols / kLanes);
   // A symbol that has all the slots changes nothing, and stands in where the last row has none.
-  const unsigned last = row * kLanes + lane_id();
+  const unsigned last = row * kLanes + warp::lane();
   put_symbol(state, last < plane.symbols ? table[plane[last]] : make_uint2(kSlots, 1 << (32 - kSlotBits)), words);
-  while (row % kAhead != 0) put_symbol(state, table[plane[--row * kLanes + lane_id()]], words);
+  while (row % kAhead != 0) put_symbol(state, table[plane[--row * kLanes + warp::lane()]], words);
 
   std::array<unsigned, kAhead> next{};
   const auto fetch = [&] {
 #pragma unroll
-    for (int i = 0; i < kAhead; ++i) next[i] = plane[(row - 1 - i) * kLanes + lane_id()];
+    for (int i = 0; i < kAhead; ++i) next[i] = plane[(row - 1 - i) * kLanes + warp::lane()];
   };
   if (row > 0) fetch();
   while (row > 0) {
@@ -127,7 +127,7 @@ __device__ unsigned encode_symbols(const Plane& plane, const Table& table, std::
 
 // Gives what the header is to say.
 __device__ unsigned encode_plane(const Plane& plane, const unsigned* counts, Table& table, std::uint8_t* end) {
-  counts += 8 * lane_id();
+  counts += 8 * warp::lane();
   unsigned present = 0;
   std::array<unsigned, 8> codes;
 #pragma unroll
@@ -135,7 +135,7 @@ __device__ unsigned encode_plane(const Plane& plane, const unsigned* counts, Tab
     present |= counts[i] != 0 ? 1 << i : 0;
     codes[i] = weight_code(counts[i], plane.symbols);
   }
-  const unsigned distinct = warp_sum(__popc(present));
+  const unsigned distinct = warp::sum(__popc(present));
   if (distinct == 1) return kConstantPlane;
   const std::array<unsigned, 8> shares = share_slots(present, codes);
   unsigned cost = 0;
@@ -143,18 +143,18 @@ __device__ unsigned encode_plane(const Plane& plane, const unsigned* counts, Tab
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
     cost += cost_of(counts[i], shares[i] & 0xffff, kSlots);
-    table[8 * lane_id() + i] = make_uint2(shares[i], UINT32_MAX / max(shares[i] & 0xffff, 1U));
+    table[8 * warp::lane() + i] = make_uint2(shares[i], UINT32_MAX / max(shares[i] & 0xffff, 1U));
   }
   __syncwarp();
-  if (!worth_coding(warp_sum(cost), distinct, plane.symbols)) return kRawPlane;
+  if (!worth_coding(warp::sum(cost), distinct, plane.symbols)) return kRawPlane;
 
   auto* words = reinterpret_cast<std::uint16_t*>(end);
   const unsigned state = encode_symbols(plane, table, words);
   words -= 2 * kLanes;
-  words[2 * lane_id()] = static_cast<std::uint16_t>(state);
-  words[2 * lane_id() + 1] = static_cast<std::uint16_t>(state >> 16);
+  words[2 * warp::lane()] = static_cast<std::uint16_t>(state);
+  words[2 * warp::lane() + 1] = static_cast<std::uint16_t>(state >> 16);
   std::uint8_t* const start = reinterpret_cast<std::uint8_t*>(words) - distinct - kBitmapSize;
-  start[lane_id()] = static_cast<std::uint8_t>(present);
+  start[warp::lane()] = static_cast<std::uint8_t>(present);
   std::uint8_t* code = start + kBitmapSize + sum_below(__popc(present));
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
@@ -185,7 +185,7 @@ __global__ void __launch_bounds__(32 * kMostWarps) encode_chunks(Encoding job) {
     if (!guess.promises(index)) continue;
     const unsigned stated = encode_plane(plane_of(task, delta, index), counts[index].data(), tables[index % warps],
                                          scratch_end(task, index));
-    if (lane_id() == 0) plan.stated[index] = static_cast<std::uint16_t>(stated);
+    if (warp::lane() == 0) plan.stated[index] = static_cast<std::uint16_t>(stated);
   }
   __syncthreads();
 
@@ -223,8 +223,8 @@ __global__ void __launch_bounds__(kAssemblyThreads) assemble_chunks(Encoding job
   unsigned before = 0;
 #pragma unroll 8
   for (unsigned i = threadIdx.x; i < blockIdx.x; i += kAssemblyThreads) before += job.sizes[i];
-  before = warp_sum(before);
-  if (lane_id() == 0) atomicAdd(&offset, static_cast<unsigned long long>(before));
+  before = warp::sum(before);
+  if (warp::lane() == 0) atomicAdd(&offset, static_cast<unsigned long long>(before));
   __syncthreads();
 
   const ChunkPlan& plan = job.plans[blockIdx.x];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <numeric>
 #include <vector>
 
 #include "store/chunks/run.hpp"
@@ -31,14 +32,14 @@ class LooseEntries {
 
   template <class Visit>
   void for_each_in_order(const Visit& visit) const {
-    std::vector<Place> order;
-    order.reserve(entries_.size());
-    for (const RunEntry& entry : entries_)
-      order.push_back({tag_of(entry.slot.hash), static_cast<std::uint32_t>(order.size())});
-    std::sort(order.begin(), order.end(), [&](const Place& a, const Place& b) {
-      return a.tag != b.tag ? a.tag < b.tag : entries_[a.number] < entries_[b.number];
-    });
-    for (const Place& each : order) visit(entries_[each.number]);
+    constexpr std::size_t kAhead = 8;
+    const std::vector<Place> order = sorted();
+    for (std::size_t i = 0; i < order.size(); ++i) {
+      const RunEntry& later = entries_[order[std::min(i + kAhead, order.size() - 1)].number];
+      __builtin_prefetch(&later);
+      __builtin_prefetch(&later.pack);
+      visit(entries_[order[i].number]);
+    }
   }
 
  private:
@@ -51,6 +52,25 @@ class LooseEntries {
   static std::uint32_t tag_of(const Digest& hash) { return __builtin_bswap32(load<std::uint32_t>(hash.bytes.data())); }
   [[nodiscard]] std::size_t home_of(const Digest& hash) const {
     return load<std::size_t>(&hash.bytes[8]) & (places_.size() - 1);
+  }
+
+  // Every save ends with this. Hashes spread evenly, so dealing them into piles leaves little to sort.
+  [[nodiscard]] std::vector<Place> sorted() const {
+    std::vector<std::uint32_t> starts(size() / 4 + 2);
+    const auto pile_of = [&](std::uint32_t tag) { return tag * std::uint64_t{starts.size() - 1} >> 32; };
+    for (const RunEntry& entry : entries_) ++starts[pile_of(tag_of(entry.slot.hash))];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::vector<Place> order(size());
+    for (std::uint32_t number = 0; const RunEntry& entry : entries_) {
+      const std::uint32_t tag = tag_of(entry.slot.hash);
+      order[--starts[pile_of(tag)]] = {tag, number++};
+    }
+    for (std::size_t pile = 0; pile + 1 < starts.size(); ++pile) {
+      std::sort(order.begin() + starts[pile], order.begin() + starts[pile + 1], [&](const Place& a, const Place& b) {
+        return a.tag != b.tag ? a.tag < b.tag : entries_[a.number] < entries_[b.number];
+      });
+    }
+    return order;
   }
 
   void place(std::size_t index) {

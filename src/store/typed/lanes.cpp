@@ -61,11 +61,12 @@ std::span<const Digest> Lane::hash(std::span<const ConstSpan> chunks) {
   return digests_;
 }
 
-// Host threads work fastest on what is still in the cache. A GPU needs more at once to hide its launches.
+// Host threads work fastest on what is still in the cache. A GPU needs more at once to hide its launches,
+// and many workers need more lanes to feed them.
 Lanes::Plan Lanes::plan_for(const Device& device, std::uint64_t expected_bytes) {
   device::Backend& backend = device.backend();
   Plan plan = backend.kind() == device::Kind::cuda
-                  ? Plan{4, 32 * kMiB}
+                  ? Plan{backend.workers().size() < 12 ? 4U : 6U, 32 * kMiB}
                   : Plan{3, std::bit_floor(std::min(backend.workers().size(), 16U)) * kMiB};
   while (plan.capacity > kSmallestBatch && plan.count * plan.capacity / 2 >= expected_bytes) plan.capacity /= 2;
   const std::uint64_t room = std::min(backend.spare_memory() / 4 / buffers_in_lane(device), backend.pinned_limit() / 2);

@@ -2,14 +2,12 @@
 
 #include "device/cuda/launch.hpp"
 #include "flow/kernels/cuda/cuda.hpp"
+#include "flow/kernels/cuda/elements.cuh"
 
 namespace headrace::flow::cuda {
 namespace {
 
 using detail::kThreads;
-
-__device__ std::uint32_t own_element() { return blockIdx.x * kThreads + threadIdx.x; }
-device::Grid cover(std::uint32_t count) { return {divide_up(count, kThreads), kThreads}; }
 
 template <class T>
 __global__ void __launch_bounds__(kThreads) take_elements(Taking job) {

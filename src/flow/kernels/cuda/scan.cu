@@ -5,6 +5,7 @@
 #include <cuda_runtime.h>
 
 #include "device/cuda/launch.hpp"
+#include "device/cuda/warp.cuh"
 #include "flow/kernels/cuda/cuda.hpp"
 #include "flow/kernels/cuda/memory.cuh"
 
@@ -12,10 +13,10 @@ namespace headrace::flow::cuda {
 namespace {
 
 using detail::kThreads;
+using device::warp::kAllLanes;
 
 constexpr unsigned kWarps = kThreads / 32;
 constexpr unsigned kRounds = Scanning::kChunk / kThreads / 4;
-constexpr unsigned kAllLanes = 0xffffffff;
 // Nanoseconds between looks, which would otherwise get in the way of the posts that they wait for.
 constexpr unsigned kPause = 400;
 

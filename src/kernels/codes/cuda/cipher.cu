@@ -6,15 +6,16 @@
 #include <algorithm>
 
 #include "device/cuda/launch.hpp"
+#include "device/cuda/warp.cuh"
 #include "kernels/codes/cuda/cipher.hpp"
 #include "kernels/codes/cuda/tile.cuh"
 
 namespace headrace::kernels::cuda {
 namespace {
 
+using device::warp::kAllLanes;
 using poly1305::Number;
 
-constexpr unsigned kAllLanes = 0xffffffff;
 constexpr unsigned kMessageThreads = 128;
 constexpr unsigned kMostErasingWarps = 4096;
 constexpr int kTermSize = sizeof(poly1305::Words);
@@ -56,9 +57,7 @@ __device__ __forceinline__ void keep_first(int bytes, tile::Block& block) {
 __device__ void add_lanes(const Number& mine, poly1305::Sum& sum) {
 #pragma unroll
   for (int i = 0; i < 5; ++i) {
-    std::uint32_t limb = mine[i];
-#pragma unroll
-    for (int distance = 1; distance < tile::kLanes; distance *= 2) limb += __shfl_xor_sync(kAllLanes, limb, distance);
+    const std::uint32_t limb = device::warp::sum(mine[i]);
     if (tile::lane() == 0) atomicAdd(reinterpret_cast<unsigned long long*>(&sum[i]), limb);
   }
 }

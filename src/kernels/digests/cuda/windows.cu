@@ -2,17 +2,18 @@
 // memory. Only their list, or that bitmap, leaves it.
 
 #include "device/cuda/launch.hpp"
+#include "device/cuda/warp.cuh"
 #include "kernels/cuda/kernels.hpp"
 #include "kernels/digests/cuda/windows.cuh"
 
 namespace headrace::kernels::cuda {
 namespace {
 
+using device::warp::kAllLanes;
 using digests::cuda::Readable;
 using digests::cuda::UsualWindows;
 
 constexpr int kThreads = 256;
-constexpr unsigned kAllLanes = 0xffffffff;
 
 using Marks = std::array<std::uint32_t, kTile / 32>;
 

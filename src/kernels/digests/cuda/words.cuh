@@ -6,6 +6,7 @@
 
 #include <cuda_runtime.h>
 
+#include "device/cuda/warp.cuh"
 #include "kernels/digests/constants.hpp"
 
 // The compression functions with one message to a thread.
@@ -25,11 +26,10 @@ __device__ __forceinline__ Word shr(Word word) {
   return word >> kBits;
 }
 
-// Logic, rotations and sums share one half-width unit, while the multiplier beside it stands idle. Multiplying by a 1
-// that the compiler cannot see moves a sum over there; every grid here is one block deep.
+// On the multiplier.
 __device__ __forceinline__ Word add_aside(Word a, Word b) {
   Word sum;
-  asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(gridDim.z), "r"(b));
+  asm("mad.lo.u32 %0, %1, %2, %3;" : "=r"(sum) : "r"(a), "r"(device::warp::unseen_one()), "r"(b));
   return sum;
 }
 
