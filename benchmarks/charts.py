@@ -31,7 +31,9 @@ class Chart:
 
 CHARTS = {
     "held-up": Chart("checkpoints", "Training held up", "save_async[^:]*", "DCP[^:]*", "one .* copy"),
-    "saves": Chart("checkpoints", "To and from", "headrace (1|2|10) (save|load)", "(safetensors|DCP) .*"),
+    "saves": Chart(
+        "checkpoints", "To and from", "headrace (1|2|10) (save|load)", "(safetensors|DCP) .*", ".* alone|the link"
+    ),
     "finetune": Chart("finetune", ".*, all", "headrace", ".*"),
     "kernels": Chart("kernels", "In the memory", "(?!ceiling).*", ceilings=".*"),
     "hash": Chart("hash", "The Xet hash", "cpu|cuda:0", "hf-xet"),

@@ -13,7 +13,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -120,6 +120,39 @@ def hold_ups(run: Run, folder: Path) -> None:
             shutil.rmtree(store.path)
 
 
+def ceilings(run: Run, folder: Path) -> None:
+    """Every core moves files of a pack's size through as much pinned memory as a save has, and does nothing else."""
+    piece, pieces, cores = 1 << 20, 64, len(os.sched_getaffinity(0))
+    pinned = torch.randint(256, (2, pieces, piece), dtype=torch.uint8).pin_memory()
+    files = [folder / f"alone-{number}" for number in range(run.bytes // (piece * pieces))]
+
+    def write(number: int) -> None:
+        with files[number].open("wb", buffering=0) as file:
+            for part in pinned[number % 2].numpy():
+                file.write(part)
+            os.fsync(file)
+
+    def read(number: int) -> None:
+        with files[number].open("rb", buffering=0) as file:
+            parts = list(pinned[number % 2].numpy())
+            # Threads that filled one place together would fight over its cache lines.
+            for index in range(pieces):
+                file.readinto(parts[(index + 4 * number) % pieces])
+
+    with ThreadPoolExecutor(cores) as pool:
+
+        def for_all(move: Callable[[int], None]) -> None:
+            list(pool.map(move, range(len(files))))
+
+        size = len(files) * pieces * piece
+        report_rate(run.table, "writing alone", size, timed(lambda: for_all(write))[0])
+        report_rate(run.table, "reading alone", size, *warm_times(lambda: for_all(read), 3))
+    for file in files:
+        file.unlink()
+    target = torch.empty_like(pinned, device="cuda")
+    report_rate(run.table, "the link", pinned.nbytes, *warm_times(lambda: target.copy_(pinned, non_blocking=True), 5))
+
+
 def peers(run: Run, folder: Path, count: int) -> None:
     def sync(path: Path) -> None:
         descriptor = os.open(path, os.O_RDONLY)
@@ -159,6 +192,7 @@ def save(run: Run, store: headrace.Store, label: str) -> None:
 
 
 def whole_saves(run: Run, folder: Path, saves: int, count: int) -> None:
+    ceilings(run, folder)
     peers(run, folder, count)
     with headrace.Store(folder / "store") as store:
         # As the peers are warmed.

@@ -63,8 +63,15 @@ constexpr std::uint64_t kStep = 32;
 constexpr std::uint64_t kLeastShare = 8 * kStep;
 using Lanes = std::array<Range, kLanes>;
 
-// Moves all lanes on together, until one has no whole step left or its next step holds a candidate. Gives a bit for
-// each lane of the latter kind.
+constexpr std::array<std::uint64_t, 256> kDoubled = [] {
+  std::array<std::uint64_t, 256> entries = xet::kGear;
+  for (std::uint64_t& entry : entries) entry *= 2;
+  return entries;
+}();
+
+// Moves all lanes on together, until one has no whole step left or its next step may hold a candidate. Gives a bit for
+// each lane of the latter kind. Two bytes go in at once, which halves the chain of sums that wait for each other. The
+// hash between them is seen doubled, so only 15 of its bits are tested.
 HWY_NOINLINE unsigned advance(const std::byte* bytes, Lanes& lanes) {
   const Tag tag;
   const hn::Repartition<std::uint16_t, Tag> shorts;
@@ -76,29 +83,34 @@ HWY_NOINLINE unsigned advance(const std::byte* bytes, Lanes& lanes) {
     words[lane] = hash_before(bytes, lanes[lane].at);
     size = std::min(size, lanes[lane].size() / kStep * kStep);
   }
-  const auto pair = [&](std::byte even, std::byte odd)
-                        HWY_ATTR { return hn::OddEven(hn::Set(tag, gear(odd)), hn::Set(tag, gear(even))); };
-
   auto hashes = hn::LoadU(tag, words.data());
   std::uint8_t hits = 0;
   std::uint64_t done = 0;
   for (; done < size; done += kStep) {
-    auto least = hn::Set(shorts, 1);
     std::uint32_t word = 0;
-#pragma GCC unroll 32
-    for (std::size_t i = 0; i < kStep; ++i) {
+    const auto entries = [&](const std::array<std::uint64_t, 256>& table, std::size_t i) HWY_ATTR {
+      const auto pair = [&](std::byte even, std::byte odd) HWY_ATTR {
+        return hn::OddEven(hn::Set(tag, table[std::to_integer<std::size_t>(odd)]),
+                           hn::Set(tag, table[std::to_integer<std::size_t>(even)]));
+      };
       // One lane takes its bytes from words, which moves some work from the load ports to idle ones. The empty asm
       // keeps the compiler from undoing that.
       word = i % 4 == 0 ? load<std::uint32_t>(starts[0] + done + i) : word >> 8;
       asm("" : "+r"(word));
-      auto entries = pair(static_cast<std::byte>(word), starts[1][done + i]);
-      if constexpr (kLanes == 4) {
-        entries = hn::ConcatUpperLower(tag, pair(starts[kLanes - 2][done + i], starts[kLanes - 1][done + i]), entries);
-      }
-      hashes = hn::Add(hn::Add(hashes, hashes), entries);
-      least = hn::Min(least, hn::BitCast(shorts, hashes));
+      const auto lower = pair(static_cast<std::byte>(word), starts[1][done + i]);
+      if constexpr (kLanes == 2) return lower;
+      return hn::ConcatUpperLower(tag, pair(starts[kLanes - 2][done + i], starts[kLanes - 1][done + i]), lower);
+    };
+    auto least = hn::Set(shorts, 2);
+#pragma GCC unroll 16
+    for (std::size_t i = 0; i < kStep; i += 2) {
+      const auto first = entries(kDoubled, i);
+      const auto both = hn::Add(first, entries(xet::kGear, i + 1));
+      const auto shifted = hn::ShiftLeft<2>(hashes);
+      hashes = hn::Add(shifted, both);
+      least = hn::Min(least, hn::Min(hn::BitCast(shorts, hn::Add(shifted, first)), hn::BitCast(shorts, hashes)));
     }
-    const auto hit = hn::Eq(hn::ShiftRight<48>(hn::BitCast(tag, least)), hn::Zero(tag));
+    const auto hit = hn::Eq(hn::ShiftRight<49>(hn::BitCast(tag, least)), hn::Zero(tag));
     if (HWY_LIKELY(hn::AllFalse(tag, hit))) continue;
     std::array<std::uint8_t, 8> bits{};
     hn::StoreMaskBits(tag, hit, bits.data());
