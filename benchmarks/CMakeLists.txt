@@ -16,7 +16,7 @@ headrace_add_benchmark(digest digests/rates.cpp digests/cuda/$<IF:$<BOOL:${HEADR
   LINK headrace_objects)
 headrace_add_benchmark(file files.cpp LINK headrace_objects)
 headrace_add_benchmark(image digests/images.cpp LINK headrace_objects)
-headrace_add_benchmark(kernel kernels.cpp LINK headrace)
+headrace_add_benchmark(kernel kernels.cpp LINK headrace_objects)
 headrace_add_benchmark(planning flow/planning.cpp LINK workloads headrace_objects)
 
 add_executable(headrace_fill_store fill_store.cpp)

@@ -2,7 +2,9 @@
 // and end when the results are in the caller's hands. Usage: headrace_kernel_benchmarks [DEVICE]
 
 #include <random>
+#include <thread>
 
+#include "base/threads.hpp"
 #include "headrace/chunking.hpp"
 #include "race.hpp"
 
@@ -23,6 +25,19 @@ Buffer make_noise(const Stream& stream) {
   return buffer;
 }
 
+// The host device's own copies take one thread, which is no ceiling.
+void fill_from(Span to, ConstSpan from, const Stream& stream) {
+  if (stream.device().name() != "cpu") {
+    stream.copy(to, from.subspan(0, to.size()));
+    return stream.synchronize();
+  }
+  const std::uint64_t share = to.size() / usable_cores();
+  std::vector<std::jthread> threads;
+  for (std::uint64_t at = 0; at < to.size(); at += share) {
+    threads.emplace_back([=] { std::copy_n(from.data() + at, std::min(share, to.size() - at), to.data() + at); });
+  }
+}
+
 void measure(const Device& device) {
   const Stream stream(device);
   const Buffer input = make_noise(stream);
@@ -34,13 +49,11 @@ void measure(const Device& device) {
     hasher.update(input.span());
     hasher.finish();
   };
-  std::vector<Rival> rivals{{"gear cuts and chunk hashes", [&] { consume(gear); }},
-                            {"fixed cuts and chunk hashes", [&] { consume(fixed); }},
-                            {"one BLAKE3", [&] { consume(blake3); }},
-                            {"ceiling: a copy's reads plus writes", [&] {
-                               stream.copy(half.span(), input.span().subspan(0, half.size()));
-                               stream.synchronize();
-                             }}};
+  std::vector<Rival> rivals{
+      {"gear cuts and chunk hashes", [&] { consume(gear); }},
+      {"fixed cuts and chunk hashes", [&] { consume(fixed); }},
+      {"one BLAKE3", [&] { consume(blake3); }},
+      {"ceiling: a copy's reads plus writes", [&] { fill_from(half.span(), input.span(), stream); }}};
   race(rivals, 5, device.name() == "cpu" ? 1 : 9);
   report_rates(sized("In the memory of " + device.name(), input.size()), rivals, input.size());
 }
