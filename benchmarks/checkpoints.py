@@ -121,7 +121,7 @@ def hold_ups(run: Run, folder: Path) -> None:
 
 
 def ceilings(run: Run, folder: Path) -> None:
-    """Every core moves files of a pack's size through as much pinned memory as a save has, and does nothing else."""
+    """Every core moves files of a pack's size through 128 MiB of pinned memory, and does nothing else."""
     piece, pieces, cores = 1 << 20, 64, len(os.sched_getaffinity(0))
     pinned = torch.randint(256, (2, pieces, piece), dtype=torch.uint8).pin_memory()
     files = [folder / f"alone-{number}" for number in range(run.bytes // (piece * pieces))]
