@@ -66,15 +66,17 @@ void scan_as(const Scanning& job, ThreadPool& workers) {
     const std::size_t line = outer * lines.inner + inner;
     const T* input = static_cast<const T*>(job.input) + lines.start(line);
     Summed<T>* output = static_cast<Summed<T>*>(job.output) + lines.start(line);
+    const auto carried = [&](std::size_t i) -> Wide<T> {
+      return job.carry_in != nullptr ? static_cast<const Wide<T>*>(job.carry_in)[line + i] : 0;
+    };
     std::array<Wide<T>, kWidth> totals;
-    for (std::size_t i = 0; i < count; ++i)
-      totals[i] = job.carry_in != nullptr ? static_cast<const Wide<T>*>(job.carry_in)[line + i] : 0;
     if (lines.inner == 1) {
-      Wide<T> total = totals[0];
+      Wide<T> total = carried(0);
       for (std::size_t at = 0; at < lines.length; ++at)
         output[at] = narrow<Summed<T>>(total = plus<Wide<T>>(total, widen(input[at])));
       totals[0] = total;
     } else {
+      for (std::size_t i = 0; i < count; ++i) totals[i] = carried(i);
       for (std::size_t at = 0; at < lines.length; ++at, input += lines.inner, output += lines.inner) {
         for (std::size_t i = 0; i < count; ++i)
           output[i] = narrow<Summed<T>>(totals[i] = plus<Wide<T>>(totals[i], widen(input[i])));
