@@ -61,8 +61,8 @@ std::span<const Digest> Lane::hash(std::span<const ConstSpan> chunks) {
   return digests_;
 }
 
-// Host threads work fastest on what is still in the cache. A GPU needs more at once to hide its launches,
-// and many workers need more lanes to feed them.
+// Host threads work fastest on what is still in the cache. A GPU needs more at once to hide its launches, and many
+// workers need more lanes to feed them.
 Lanes::Plan Lanes::plan_for(const Device& device, std::uint64_t expected_bytes) {
   device::Backend& backend = device.backend();
   Plan plan = backend.kind() == device::Kind::cuda
