@@ -7,22 +7,20 @@
 namespace headrace::flow::cuda {
 namespace {
 
-using detail::kThreads;
-
 template <class T>
-__global__ void __launch_bounds__(kThreads) take_elements(Taking job) {
+__global__ void __launch_bounds__(detail::kThreads) take_elements(Taking job) {
   if (own_element() < job.count) job.take<T>(own_element());
 }
 
-__global__ void __launch_bounds__(kThreads) mark_heads(Marking job) {
+__global__ void __launch_bounds__(detail::kThreads) mark_heads(Marking job) {
   if (own_element() < job.keys.count) job.mark(own_element());
 }
 
-__global__ void __launch_bounds__(kThreads) search_keys(Searching job) {
+__global__ void __launch_bounds__(detail::kThreads) search_keys(Searching job) {
   if (own_element() < job.needles.count) job.search(own_element());
 }
 
-__global__ void __launch_bounds__(kThreads) count_up(Counting job) {
+__global__ void __launch_bounds__(detail::kThreads) count_up(Counting job) {
   if (own_element() < job.count) job.output[own_element()] = job.first + own_element();
 }
 
