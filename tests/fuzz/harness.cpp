@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include <cstdlib>
-#include <utility>
 
 #include "base/error.hpp"
 
@@ -13,11 +12,6 @@ void check(bool holds, std::string_view property) {
   if (holds) return;
   fmt::print(stderr, "It does not hold that {}.\n", property);
   std::abort();
-}
-
-ByteView Choices::take(std::size_t most) {
-  const std::size_t size = std::min(most, rest_.size());
-  return std::exchange(rest_, rest_.subspan(size)).first(size);
 }
 
 void append(Bytes& input, ByteView bytes) { input.insert(input.end(), bytes.begin(), bytes.end()); }

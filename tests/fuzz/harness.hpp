@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/bytes.hpp"
@@ -51,7 +52,11 @@ class Choices {
   [[nodiscard]] ByteView rest() const { return rest_; }
 
  private:
-  ByteView take(std::size_t most);
+  // Inline, so that GCC 13 sees the bound on what `next` copies.
+  ByteView take(std::size_t most) {
+    const std::size_t size = std::min(most, rest_.size());
+    return std::exchange(rest_, rest_.subspan(size)).first(size);
+  }
 
   ByteView rest_;
 };
