@@ -78,3 +78,5 @@ foreach(file ${python_tests})
   set_tests_properties(${name} PROPERTIES LABELS python PROCESSORS 2
     ENVIRONMENT "HEADRACE=$<TARGET_FILE:headrace_command>;PYTHONPATH=${PROJECT_BINARY_DIR}/python" TIMEOUT 1800)
 endforeach()
+# The last checks that a job leaves nothing in /dev/shm, where the others make files of their own.
+set_tests_properties(cli.test_fidelity cli.test_processes cli.test_shmem PROPERTIES RESOURCE_LOCK dev_shm)
